@@ -1,0 +1,1 @@
+"""Differential expression in single-cell RNA-seq across batches and donors."""

@@ -1,0 +1,1 @@
+"""Benchmark suites: simulate, run, score."""

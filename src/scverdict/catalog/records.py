@@ -1,0 +1,71 @@
+"""The two kinds of record in the catalog. Neither imports the code that it names."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class Step:
+    """One method. Its function is called as
+
+    | role | call | returns |
+    |---|---|---|
+    | normalisation | `function(observations)` | `LogScale` |
+    | correction or weights | `function(observations, recipe)` | `Correction` |
+    | test | `function(observations, recipe)` | `Estimates` |
+    | combination | `function(batch_fits)` | `Estimates` |
+
+    and raises `Skip` where it does not apply.
+    """
+
+    name: str
+    function: str  #: "module:name"
+    citation: str = ""
+    #: The same call through the R original, and the R packages that it needs.
+    r_function: str | None = None
+    r_packages: tuple[str, ...] = ()
+    #: A module that may be missing, and the extra of scverdict that installs it.
+    needs: tuple[str, str] | None = None
+    #: Peak memory per cell and gene of a step that works on dense matrices.
+    dense_bytes: int = 0
+    #: Fractional counts are rounded first (after summing, for pseudobulk).
+    whole_counts: bool = False
+    uses_gpu: bool = False
+
+    def load(self, engine: str = "native") -> Callable[..., Any]:
+        function: Callable[..., Any] = resolve_name((engine == "r" and self.r_function) or self.function)
+        return function
+
+
+@dataclass(frozen=True)
+class Workflow:
+    """One row of the catalog."""
+
+    name: str
+    test: Step
+    #: "cells": the two compared groups, each cell a replicate. "sums": one sum per sample.
+    #: "samples": the cells of every sample, for a test that knows which sample each came from.
+    input: Literal["cells", "sums", "samples"] = "cells"
+    normalisation: Step | None = None
+    correction: Step | None = None
+    weights: Step | None = None
+    #: Adjust for batch, covariates and, if paired, donor.
+    adjusted: bool = False
+    detection_rate: bool = False
+    #: With a combination, the test runs inside each batch.
+    combination: Step | None = None
+    #: Use the package's defaults, whatever the recipe.
+    package_defaults: bool = False
+    source: str = "plug-in"
+
+    @property
+    def steps(self) -> tuple[Step, ...]:
+        roles = (self.normalisation, self.correction, self.weights, self.test, self.combination)
+        return tuple(step for step in roles if step)
+
+    @property
+    def sample_aware(self) -> bool:
+        """Whether samples, not cells, are the replicates."""
+        return self.input != "cells"

@@ -1,0 +1,1 @@
+"""Batch corrections and observation weights, one file each."""

@@ -1,0 +1,28 @@
+"""What a test returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from scverdict.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Estimates:
+    """One value per gene. A positive effect means higher in the target than in the reference."""
+
+    effect: Floats
+    #: "log2fc" only where a doubling reads 1.
+    effect_scale: str
+    #: Finite even where the p-value underflows; NaN where there is no p-value.
+    log10_pvalue: Floats
+    standard_error: Floats | None = None
+    #: Why a p-value is missing, in a few words; read only for those genes.
+    status: NDArray[np.str_] | str = "fit failed"
+    #: Genes × 2: the 95% interval of the effect.
+    interval: Floats | None = None
+    #: Only for a method that does not leave the adjustment to Benjamini-Hochberg.
+    qvalue: Floats | None = None
+    #: Anything the user should know, such as a fallback that was taken.
+    notes: tuple[str, ...] = ()

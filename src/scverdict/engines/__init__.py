@@ -1,0 +1,1 @@
+"""The R originals, through rpy2."""

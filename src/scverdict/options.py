@@ -1,0 +1,140 @@
+"""The options of a run, declared once for the command line, Python and the pipeline."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from scverdict.errors import InputError, unknown
+from scverdict.recipes import RECIPES
+
+Kind = Literal["text", "file", "flag", "integer", "number", "texts", "pairs"]
+#: What an option bears on: which cells and design, how they are tested, or how results are judged.
+Stage = Literal["study", "test", "analyze"]
+
+
+def _option(kind: Kind, metavar: str, help: str, stage: Stage = "study", **details: Any) -> Any:
+    default = details.pop("default", {"flag": False, "texts": (), "pairs": ()}.get(kind))
+    metadata = {"kind": kind, "metavar": metavar, "help": help, "stage": stage, **details}
+    return field(default=default, metadata=metadata)
+
+
+@dataclass(frozen=True)
+class Options:
+    """Build it with `Options.parse`, which checks and converts what users give."""
+
+    condition: str | None = _option("text", "COL", "The column to compare.")
+    reference: str | None = _option(
+        "text", "LEVEL", "The level that the others are compared with. A numeric condition needs none."
+    )
+    contrast: tuple[tuple[str, str], ...] = _option(
+        "pairs", "A B", "Compare A against B, instead of each level against the reference. Repeatable."
+    )
+    interaction: str | None = _option(
+        "text", "COL", "Test whether the effect differs between the levels of this column."
+    )
+    donor: str | None = _option("text", "COL", "The independent unit: person, animal or culture.")
+    sample: str | None = _option("text", "COL", "The sample, where a donor has several in one condition.")
+    batch: str | None = _option(
+        "text", "COL", "A technical group. Without --donor, each batch is taken as one donor."
+    )
+    cells_are_replicates: bool = _option(
+        "flag", "", "For data without donors or batches. The results are exploratory."
+    )
+    cell_type: str | None = _option("text", "COL", "Run one analysis per level of this column.")
+    covariate: tuple[str, ...] = _option(
+        "texts", "COL", "Adjust for this column: continuous if numeric, else categorical. Repeatable."
+    )
+    metadata: str | None = _option("file", "FILE", "A table per cell or per sample, joined by name.")
+    layer: str | None = _option("text", "NAME", "Where the counts are, if several matrices could be.")
+    estimated_counts: bool = _option("flag", "", "Accept fractional counts.")
+    subset: tuple[str, ...] = _option("texts", "COL=VALUE", "Keep only these cells. Repeatable.")
+    exclude: tuple[str, ...] = _option("texts", "COL=VALUE", "Leave out these cells. Repeatable.")
+    min_cells: int = _option(
+        "integer", "N", "Leave out a sample with fewer cells of a cell type.", default=10, least=1
+    )
+    max_mito: float | None = _option(
+        "number", "PERCENT", "Leave out cells with more of their counts in MT- genes.", least=0, most=100
+    )
+    recipe: str = _option(
+        "text",
+        "NAME",
+        "Use methods as their makers intend (standard), or as Nguyen 2023 (paper) or Li 2023 did.",
+        default="standard",
+        choices=tuple(RECIPES),
+    )
+    seed: int = _option("integer", "N", "Seed of all that is random.", default=0, least=0)
+    workflow: tuple[str, ...] = _option("texts", "NAME", "A workflow to run, or all. Repeatable.", "test")
+    engine: str = _option(
+        "text",
+        "NAME",
+        "Use the fast native code, or the original R packages.",
+        "test",
+        default="native",
+        choices=("native", "r"),
+    )
+    threads: int | None = _option("integer", "N", "Threads to use; by default, all cores.", "test", least=1)
+    use: str | None = _option(
+        "text", "NAME", "Report this workflow; the audition then only checks it.", "analyze"
+    )
+    known_genes: str | None = _option("file", "FILE", "Genes that are expected to change.", "analyze")
+    gene_sets: str | None = _option("file", "FILE", "Gene sets for enrichment, as GMT.", "analyze")
+    bulk: str | None = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
+
+    @classmethod
+    def parse(cls, given: Mapping[str, Any]) -> "Options":
+        declared = {option.name: option.metadata for option in fields(cls)}
+        for name in given.keys() - declared.keys():
+            raise unknown("option", name, declared)
+        return cls(
+            **{name: _convert(name, value, declared[name]) for name, value in given.items() if value is not None}
+        )
+
+
+def flag(name: str) -> str:
+    """An option as the command line spells it."""
+    return "--" + name.replace("_", "-")
+
+
+def _convert(name: str, value: Any, about: Mapping[str, Any]) -> Any:
+    match about["kind"]:
+        case "flag":
+            if str(value).lower() not in ("true", "false"):
+                raise InputError(f"{flag(name)} is true or false, not {value!r}.")
+            return str(value).lower() == "true"
+        case "integer" | "number":
+            return _number(name, value, about)
+        case "texts":
+            return tuple(dict.fromkeys(map(str, _several(value))))
+        case "pairs":
+            items = _several(value)
+            pairs = items if all(_several(item) != [item] for item in items) else [items]
+            if any(len(_several(pair)) != 2 for pair in pairs):
+                raise InputError(f"{flag(name)} takes two levels, A and B, for A against B.")
+            return tuple(dict.fromkeys((str(first), str(second)) for first, second in pairs))
+        case "file":
+            if not isinstance(value, str | os.PathLike):
+                raise InputError(f"{flag(name)} takes the path of a file, not a {type(value).__name__}.")
+            return os.fspath(value)
+    if "choices" not in about:
+        return str(value)
+    if str(value).lower() not in about["choices"]:
+        raise unknown(name, str(value), about["choices"])
+    return str(value).lower()
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _number(name: str, value: Any, about: Mapping[str, Any]) -> float:
+    whole = about["kind"] == "integer"
+    least, most = about["least"], about.get("most", float("inf"))
+    try:
+        number = int(str(value)) if whole else float(value)
+    except ValueError:
+        number = float("nan")
+    if not least <= number <= most:
+        bounds = f"from {least} to {most}" if "most" in about else f"of at least {least}"
+        raise InputError(f"{flag(name)} takes a {'whole ' * whole}number {bounds}, not {value!r}.")
+    return number

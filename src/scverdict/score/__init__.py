@@ -1,0 +1,1 @@
+"""Scores of a workflow's results, against truth or outside knowledge."""

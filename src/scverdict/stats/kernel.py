@@ -1,0 +1,76 @@
+"""Compiling kernels and running them on several threads."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache, partial
+from typing import Any, TypeVar, overload
+
+import numba
+from numba.extending import is_jitted
+from threadpoolctl import threadpool_limits
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_threads: ContextVar[int] = ContextVar("threads", default=1)
+_RANGES_PER_THREAD = 8
+
+
+@cache
+def _source_digest(module_name: str) -> str:
+    """A digest of a module's source, and of every module that it imports a kernel from."""
+    module = sys.modules[module_name]
+    imported = {value.py_func.__module__ for value in vars(module).values() if is_jitted(value)}
+    parts = [inspect.getsource(module), *map(_source_digest, sorted(imported - {module_name}))]
+    return hashlib.sha256("".join(parts).encode()).hexdigest()[:10]
+
+
+@overload
+def kernel(function: Function) -> Function: ...
+@overload
+def kernel(**options: Any) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, **options: Any) -> Any:
+    """Compile with numba, cached on disk and free of the GIL; `options` go to `numba.njit`.
+
+    numba's cache overlooks changes to a kernel in another file that this one calls. It names its files
+    after the function, so a digest in the name keeps it fresh. Import such kernels by name.
+    """
+    if function is None:
+        return partial(kernel, **options)
+    function.__qualname__ += f"_{_source_digest(function.__module__)}"
+    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+
+
+def thread_count() -> int:
+    """How many threads the current run may use."""
+    return _threads.get()
+
+
+@contextmanager
+def use_threads(count: int) -> Iterator[None]:
+    """Let `in_parallel` use `count` threads. BLAS keeps to one, as its rounding depends on its threads."""
+    token = _threads.set(count)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        _threads.reset(token)
+
+
+def in_parallel(work: Callable[..., object], size: int, *arguments: Any) -> None:
+    """Call `work(start, stop, *arguments)` on ranges that cover `range(size)`.
+
+    The ranges follow the thread count, so `work` must write each item's result on its own and never sum
+    across items.
+    """
+    threads = min(thread_count(), size)
+    if threads <= 1:
+        work(0, size, *arguments)
+        return
+    step = -(-size // (threads * _RANGES_PER_THREAD))
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(lambda start: work(start, min(start + step, size), *arguments), range(0, size, step)))

@@ -1,0 +1,1 @@
+"""From files to checked counts and a design."""

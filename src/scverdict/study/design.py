@@ -1,0 +1,53 @@
+"""The design of one comparison, with one row per sample."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from scverdict.arrays import Floats, Ints
+from scverdict.study.model import Model, build_model
+
+REFERENCE, TARGET, NEITHER = 0, 1, -1
+
+
+@dataclass(frozen=True)
+class Design:
+    """A sample is the cells of one donor in one condition.
+
+    `kind` is "paired" where donors are compared with themselves, "nested" where each donor gives one
+    sample, and "cells" where the user takes cells as replicates.
+    """
+
+    kind: Literal["paired", "nested", "cells"]
+    #: Labels for people: sample, donor, condition, batch, cells. Methods use the arrays below.
+    samples: pd.DataFrame
+    donor: Ints
+    #: The fixed effects that solvers eliminate: donors if paired, else batches, else all zero.
+    block: Ints
+    #: Samples × further terms of an adjusted model: covariates, and batches that `block` does not hold.
+    adjusters: Floats
+    #: Samples × terms that every model needs: other conditions, and the main effects of an interaction.
+    structure: Floats
+    #: The term whose coefficient is the effect.
+    tested: Floats
+    #: REFERENCE, TARGET or NEITHER; None for a numeric condition or an interaction.
+    side: Ints | None
+    description: str
+
+    def model(self, adjusted: bool = True) -> Model:
+        """The model of the samples."""
+        if adjusted:
+            return build_model(self.tested, self.block, np.hstack([self.structure, self.adjusters]))
+        return build_model(self.tested, adjusters=self.structure)
+
+    def relabelled(self, source: Ints) -> "Design":
+        """The design in which sample i has the condition of sample `source[i]`."""
+        return replace(
+            self,
+            samples=self.samples.assign(condition=self.samples["condition"].to_numpy()[source]),
+            structure=self.structure[source],
+            tested=self.tested[source],
+            side=None if self.side is None else self.side[source],
+        )

@@ -1,0 +1,1 @@
+"""The audition: which workflow can be trusted on this study."""
