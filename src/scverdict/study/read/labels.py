@@ -1,0 +1,45 @@
+"""Making labels read the same from every format."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype, is_float_dtype
+
+
+def as_text(values: Any) -> pd.Index:
+    """Names as text, whether a file holds them as bytes or as numbers. A missing one is empty."""
+    if getattr(values, "dtype", None) == object and infer_dtype(values, skipna=False) == "string":
+        return pd.Index(values, dtype=object)
+    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    return pd.Index(np.array([*map(_label, distinct), ""], dtype=object)[codes], dtype=object)
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
+
+
+def tidy_labels(cells: pd.DataFrame) -> pd.DataFrame:
+    """Decode bytes, and make donor 1015.0 donor 1015: R and loom store whole numbers as floats."""
+    tidy = cells.copy(deep=False)
+    tidy.index = as_text(cells.index)
+    tidy.columns = as_text(cells.columns)
+    for position, (_, column) in enumerate(cells.items()):
+        if isinstance(column.dtype, pd.CategoricalDtype):
+            if _whole_floats(column.cat.categories):
+                tidy.isetitem(position, column.cat.rename_categories(int))
+        elif _whole_floats(column):
+            tidy.isetitem(position, column.astype("Int64" if column.hasnans else np.int64))
+        elif len(column) and isinstance(column.iloc[0], bytes):
+            text = as_text(column)
+            tidy.isetitem(position, text.where(text != "", None).to_numpy())
+    return tidy
+
+
+def _whole_floats(values: pd.Series | pd.Index) -> bool:
+    if not is_float_dtype(values.dtype):
+        return False
+    numbers = values.to_numpy(np.float64, na_value=np.nan)
+    return bool((np.isnan(numbers) | ((np.rint(numbers) == numbers) & (np.abs(numbers) < 2**53))).all())

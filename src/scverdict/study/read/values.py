@@ -1,0 +1,89 @@
+"""Telling counts from values that were normalised, logged or scaled."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scverdict.arrays import Floats
+from scverdict.study.read.limits import MAX_COUNT
+
+#: Small enough to stay in the cache, so that the several checks cost one pass over memory.
+_VALUES_PER_BLOCK = 65_536
+_CELLS_EXAMINED = 200
+_LOGGED = "look log-normalised"
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a matrix does not hold raw counts."""
+
+    reason: str
+    #: Fractional, with no sign of normalisation: `--estimated-counts` accepts it.
+    could_be_estimates: bool = False
+
+
+def find_fault(matrix: csr_array) -> Fault | None:
+    """Check every value."""
+    values = matrix.data
+    if values.dtype.kind == "b":
+        return Fault("values are true or false")
+    fraction = None
+    for start in range(0, len(values), _VALUES_PER_BLOCK):
+        block = values[start : start + _VALUES_PER_BLOCK]
+        least, most = float(block.min()), float(block.max())
+        if not np.isfinite(least + most):
+            return Fault("missing (NaN) or infinite values found")
+        if least < 0:
+            return Fault(f"negative values found, such as {least:.3g}, as in scaled or corrected data")
+        if most > MAX_COUNT:
+            return Fault(f"values as large as {most:.3g} found, beyond any count")
+        if fraction is None and values.dtype.kind == "f" and (fractional := np.rint(block) != block).any():
+            fraction = block[fractional][0]
+    if fraction is None:
+        return None
+    if transformation := _transformation(matrix):
+        return Fault(f"values {transformation}")
+    return Fault(f"fractional values found, such as {fraction!s}", could_be_estimates=True)
+
+
+def _transformation(matrix: csr_array) -> str | None:
+    """Recognise normalisation by its traces, which estimated counts lack.
+
+    Undoing it gives every cell the same total or, even after genes were removed, values that are whole
+    multiples of the cell's smallest one.
+    """
+    rows = np.unique(np.linspace(0, matrix.shape[0] - 1, _CELLS_EXAMINED).astype(int))
+    cells = [matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]].astype(np.float64) for row in rows]
+    cells = [cell[cell > 0] for cell in cells]
+    # A cell with one distinct value, or only whole ones, fits any explanation.
+    cells = [cell for cell in cells if len(cell) and np.ptp(cell) > 0 and (cell % 1).any()]
+    if len(cells) < 2:
+        return None
+    if max(cell.max() for cell in cells) < 30:
+        for base in (np.e, 2, 10):
+            unlogged = [np.expm1(cell * np.log(base)) for cell in cells]
+            if _same_totals(unlogged) or _whole_multiples(unlogged):
+                return _LOGGED
+    if _same_totals(cells):
+        return f"look normalised: every cell adds up to {cells[0].sum():,.0f}"
+    # One unit in all cells is a plain rescaling; size factors differ from cell to cell.
+    if _whole_multiples(cells) and len({round(cell.min(), 6) for cell in cells}) > max(len(cells) / 2, 10):
+        return "look normalised: each cell's are counts divided by a size factor"
+    return None
+
+
+def _same_totals(cells: list[Floats]) -> bool:
+    totals = np.array([cell.sum() for cell in cells])
+    cells_differ = any(not np.array_equal(np.sort(cell), np.sort(cells[0])) for cell in cells)
+    return cells_differ and bool(np.ptp(totals) < 2e-3 * totals.mean())
+
+
+def _whole_multiples(cells: list[Floats]) -> bool:
+    fitting = 0
+    for cell in cells:
+        # Only the low multiples, as rounding in a text file blurs the high ones.
+        multiples = np.unique(cell)[1:6] / cell.min()
+        whole = np.rint(multiples)
+        fitting += bool(((np.abs(multiples - whole) < 0.02) & (whole > 1)).all())
+    return fitting > 0.7 * len(cells)
