@@ -1,0 +1,136 @@
+"""Mutual nearest neighbours (Haghverdi et al. 2018), as batchelor's `mnnCorrect` with `auto.merge`."""
+
+from collections.abc import Iterator
+from itertools import combinations
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scverdict.arrays import Floats, Ints
+from scverdict.correct.correction import Correction
+from scverdict.correct.shuffling import shuffled_cells
+from scverdict.recipes import Recipe
+from scverdict.stats.blocks import in_blocks
+from scverdict.stats.neighbours import mutual_nearest, squared_distances, squared_lengths
+from scverdict.study.observations import Observations
+
+_NEIGHBOURS = 20
+#: The Gaussian kernels weigh by exp(-distance² / bandwidth).
+_BANDWIDTH = 0.1
+#: A larger reference is sampled down to this many cells, and a larger moving set is corrected in parts.
+MOST_CELLS = 4000
+#: The order of the merges is chosen on at most this many cells.
+MOST_FOR_ORDER = 8000
+_BLOCK = 256
+
+
+def correct(observations: Observations, recipe: Recipe) -> Correction:
+    """Scale cells to unit length, then merge sets of batches two at a time, most mutual pairs first.
+
+    The output stays on the unit-length scale, so effects are about a thousandth of log fold changes.
+    """
+    order = shuffled_cells(observations)
+    cells = observations.values.astype(np.float32).tocsr()[order].toarray()
+    cells /= np.sqrt(squared_lengths(cells))[:, None]
+    batch = observations.batch[order]
+    largest = 0
+    for reference, moving in _merges(cells, batch):
+        largest = max(largest, len(reference), len(moving))
+        _move(cells, reference, moving)
+
+    notes = []
+    if largest > MOST_CELLS:
+        notes.append(f"MNN matched random sets of at most {MOST_CELLS:,} cells from each side of a merge.")
+    if len(cells) > MOST_FOR_ORDER and batch.max() > 1:
+        notes.append(f"MNN chose the order of its merges on a sample of {MOST_FOR_ORDER:,} cells.")
+    values = np.empty_like(cells, order="F")
+    place = np.argsort(order)
+    in_blocks(lambda block: np.copyto(values[block], cells[place[block]]), len(cells), _BLOCK)
+    return Correction(values, notes=tuple(notes))
+
+
+def _merges(cells: Floats, batch: Ints) -> Iterator[tuple[Ints, Ints]]:
+    """The rows of each merge's reference and moving set. The caller moves `cells` before it asks again.
+
+    The later set is the reference, and a merged set counts as later than any other.
+    """
+    sets = {code: np.flatnonzero(batch == code) for code in range(batch.max() + 1)}
+    share = min(1, MOST_FOR_ORDER / len(cells))
+    n_pairs: dict[tuple[int, int], int] = {}
+    while len(sets) > 2:
+        samples = {code: cells[rows[: round(share * len(rows)) or 1]] for code, rows in sets.items()}
+        for pair in combinations(sets, 2):
+            if pair not in n_pairs:
+                distances = squared_distances(samples[pair[0]], samples[pair[1]])
+                n_pairs[pair] = len(mutual_nearest(distances, _NEIGHBOURS)[0])
+        earlier, later = max(combinations(sets, 2), key=n_pairs.__getitem__)
+        yield sets[later], sets[earlier]
+        merged = max(sets) + 1
+        sets[merged] = np.union1d(sets.pop(earlier), sets.pop(later))
+    moving, reference = sets.values()
+    yield reference, moving
+
+
+def _move(cells: Floats, reference: Ints, moving: Ints) -> None:
+    target = cells[reference[:MOST_CELLS]]
+    parts = np.array_split(moving, -(-len(moving) // MOST_CELLS))
+
+    def move_part(block: slice) -> None:
+        (rows,) = parts[block]
+        cells[rows] += shifts(cells[rows], target)
+
+    in_blocks(move_part, len(parts), 1)
+
+
+def shifts(moving: Floats, reference: Floats) -> Floats:
+    """The vector to add to each moving cell.
+
+    A paired cell points to the mean of its partners. Every cell takes a kernel-weighted mean of those
+    vectors, and stretches it until it holds, along that line, the same quantile among nearby reference
+    cells as it did among its own.
+    """
+    across, within = squared_distances(moving, reference), squared_distances(moving, moving)
+    np.fill_diagonal(within, 0)
+    own, partner = mutual_nearest(across, _NEIGHBOURS)
+    paired, index, n_partners = np.unique(own, return_inverse=True, return_counts=True)
+    shares = (1 / n_partners[index]).astype(moving.dtype)
+    averaging = csr_array((shares, (index, partner)), shape=(len(paired), len(reference)))
+    vectors = averaging @ reference - moving[paired]
+    log_density = np.log(np.exp(within[np.ix_(paired, paired)] / -_BANDWIDTH).sum(axis=1))
+
+    # Projections on the paired cells' vectors give those on any mean of them without a pass over the genes.
+    on_moving, on_reference = vectors @ moving.T, vectors @ reference.T
+    out = np.empty_like(moving)
+    for start in range(0, len(moving), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        weights = _kernel_weights(within[block][:, paired] + _BANDWIDTH * log_density)
+        out[block] = weights @ vectors
+        length = np.sqrt(squared_lengths(out[block]))
+        # A cell that already lies on its partners has no direction, and stays.
+        length[length == 0] = 1
+        weights /= length[:, None]
+        own_line, reference_line = weights @ on_moving, weights @ on_reference
+        position = own_line[:, block].diagonal()[:, None].copy()
+        gap = _quantile_gap(own_line - position, within[block], reference_line - position, across[block])
+        out[block] *= np.maximum(gap / length, 1)[:, None]
+    return out
+
+
+def _kernel_weights(squared: Floats) -> Floats:
+    """Gaussian weights that sum to 1 in each row."""
+    weights = np.exp((squared.min(axis=1, keepdims=True) - squared) / _BANDWIDTH)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def _quantile_gap(own_line: Floats, within: Floats, reference_line: Floats, across: Floats) -> Floats:
+    """How far ahead of each cell its quantile lies in the reference, weighing cells by nearness to its line.
+
+    The lines hold positions relative to the cell; `within` and `across` are squared distances from it.
+    """
+    # A cell's own weight can be nearly all, so the share ahead keeps digits that the share behind loses.
+    ahead = (_kernel_weights(within - own_line**2) * (own_line > 0)).sum(axis=1)
+    order = np.argsort(-reference_line, axis=1)
+    weights = np.take_along_axis(_kernel_weights(across - reference_line**2), order, axis=1)
+    passed = (np.cumsum(weights[:, :-1], axis=1) <= ahead[:, None]).sum(axis=1)
+    rows = np.arange(len(order))
+    return reference_line[rows, order[rows, passed]]

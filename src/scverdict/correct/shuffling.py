@@ -1,0 +1,25 @@
+"""A random order of the cells that does not depend on the order in which they came."""
+
+import numpy as np
+
+from scverdict.arrays import Ints
+from scverdict.study.observations import Observations
+
+
+def shuffled_cells(observations: Observations) -> Ints:
+    """Every cell once, sorted by a seeded hash of its counts and batch.
+
+    A method that works through the cells in this order rounds and samples alike for any input order, and
+    the first cells of any subset are a random sample of it.
+    """
+    rng = np.random.default_rng(observations.seed)
+    counts, batch = observations.counts, observations.batch
+    projection = counts @ rng.uniform(1, 1000, counts.shape[1]) + rng.random(batch.max() + 1)[batch]
+    return np.argsort(projection % 1, kind="stable")
+
+
+def shuffled_batches(observations: Observations) -> list[Ints]:
+    """The cells of each batch, in the order of `shuffled_cells`."""
+    cells = shuffled_cells(observations)
+    batch = observations.batch[cells]
+    return np.split(cells[np.argsort(batch, kind="stable")], np.cumsum(np.bincount(batch))[:-1])
