@@ -11,6 +11,7 @@ from scverdict.recipes import RECIPES
 Kind = Literal["text", "file", "flag", "integer", "number", "texts", "pairs"]
 #: What an option bears on: which cells and design, how they are tested, or how results are judged.
 Stage = Literal["study", "test", "analyze"]
+STAGES: tuple[Stage, ...] = ("study", "test", "analyze")
 
 
 def _option(kind: Kind, metavar: str, help: str, stage: Stage = "study", **details: Any) -> Any:
@@ -82,13 +83,26 @@ class Options:
     bulk: str | None = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
 
     @classmethod
-    def parse(cls, given: Mapping[str, Any]) -> "Options":
-        declared = {option.name: option.metadata for option in fields(cls)}
+    def parse(cls, given: Mapping[str, Any], stages: Iterable[Stage] = STAGES) -> "Options":
+        declared = declared_options(stages)
         for name in given.keys() - declared.keys():
             raise unknown("option", name, declared)
         return cls(
-            **{name: _convert(name, value, declared[name]) for name, value in given.items() if value is not None}
+            **{
+                name: _convert(name, value, declared[name])
+                for name, value in given.items()
+                if value is not None
+            }
         )
+
+
+def declared_options(stages: Iterable[Stage] = STAGES) -> dict[str, Mapping[str, Any]]:
+    """By name, each option's kind, metavar, help, stage, default and any choices or bounds."""
+    return {
+        option.name: {**option.metadata, "default": option.default}
+        for option in fields(Options)
+        if option.metadata["stage"] in stages
+    }
 
 
 def flag(name: str) -> str:

@@ -10,6 +10,8 @@ class Recipe:
 
     name: str = "standard"
     gene_filter: Literal["sums", "pooled cells", "none"] = "sums"
+    #: Some methods treat the first batch specially. It is the largest, unless batches go by name.
+    batches_by_name: bool = False
     #: Empirical Bayes steps of edgeR and limma-trend resist outlying variances.
     robust: bool = False
     deseq2_pseudocount: int = 0
@@ -37,6 +39,7 @@ STANDARD = Recipe()
 PAPER = Recipe(
     name="paper",
     gene_filter="pooled cells",
+    batches_by_name=True,
     robust=True,
     deseq2_pseudocount=1,
     deseq2_size_factors="ratio",

@@ -33,6 +33,8 @@ class Step:
     #: Fractional counts are rounded first (after summing, for pseudobulk).
     whole_counts: bool = False
     uses_gpu: bool = False
+    #: False for a correction that also has a job to do on a single batch.
+    needs_batches: bool = True
 
     def load(self, engine: str = "native") -> Callable[..., Any]:
         function: Callable[..., Any] = resolve_name((engine == "r" and self.r_function) or self.function)

@@ -64,6 +64,7 @@ ZINB_WAVE = Step(
     r_function="scverdict.engines.corrections:zinbwave",
     r_packages=("zinbwave",),
     dense_bytes=16,
+    needs_batches=False,
     whole_counts=True,
 )
 SCANORAMA = Step(

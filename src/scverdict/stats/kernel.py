@@ -51,9 +51,9 @@ def thread_count() -> int:
 
 
 @contextmanager
-def use_threads(count: int) -> Iterator[None]:
-    """Let `in_parallel` use `count` threads. BLAS keeps to one, as its rounding depends on its threads."""
-    token = _threads.set(count)
+def use_threads(count: int | None) -> Iterator[None]:
+    """Let `in_parallel` use `count` threads, or all cores. BLAS keeps to one: its rounding depends on them."""
+    token = _threads.set(count or numba.config.NUMBA_DEFAULT_NUM_THREADS)
     try:
         with threadpool_limits(1):
             yield

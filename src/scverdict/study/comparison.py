@@ -20,6 +20,8 @@ class Comparison:
     counts: csc_array
     #: The row of `Study.genes` for each tested gene.
     gene_rows: Ints
+    #: Each cell's row in the input.
+    cell_rows: Ints
     #: Per cell, its row of the design.
     sample: Ints
     #: Per cell, what corrections and meta-analyses take as the batch: `--batch`, or else the donor.

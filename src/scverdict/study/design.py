@@ -10,17 +10,18 @@ from scverdict.arrays import Floats, Ints
 from scverdict.study.model import Model, build_model
 
 REFERENCE, TARGET, NEITHER = 0, 1, -1
+Kind = Literal["paired", "nested", "cells"]
 
 
 @dataclass(frozen=True)
 class Design:
-    """A sample is the cells of one donor in one condition.
+    """A sample is the cells of one donor in one condition. The largest comes first, whatever the labels.
 
     `kind` is "paired" where donors are compared with themselves, "nested" where each donor gives one
     sample, and "cells" where the user takes cells as replicates.
     """
 
-    kind: Literal["paired", "nested", "cells"]
+    kind: Kind
     #: Labels for people: sample, donor, condition, batch, cells. Methods use the arrays below.
     samples: pd.DataFrame
     donor: Ints
@@ -35,6 +36,8 @@ class Design:
     #: REFERENCE, TARGET or NEITHER; None for a numeric condition or an interaction.
     side: Ints | None
     description: str
+    #: Whether the cells lie in several batches whose effect can be taken out, beyond any donor effect.
+    has_batches: bool = False
 
     def model(self, adjusted: bool = True) -> Model:
         """The model of the samples."""

@@ -3,21 +3,50 @@
 from dataclasses import dataclass
 from typing import Literal
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.study.design import Design
+
+NoteKind = Literal["info", "warning", "dropped", "skipped", "failed"]
 
 
 @dataclass(frozen=True)
 class Note:
     """Something that the log, the report and run.json all tell the user. Empty fields mean "all"."""
 
-    kind: Literal["info", "warning", "dropped", "skipped", "failed"]
+    kind: NoteKind
     message: str
     cell_type: str = ""
     contrast: str = ""
     workflow: str = ""
+
+
+@dataclass(frozen=True)
+class Outline:
+    """A comparison without its cells."""
+
+    cell_type: str
+    contrast: str
+    design: Design
+    #: The row of `Study.genes` for each tested gene.
+    gene_rows: Ints
+    #: For each row of `Study.samples`, the sample of the design that it is part of, or -1.
+    sample_of_row: Ints
+
+    def gather(self, by_row: csr_array) -> Floats:
+        """From `Study.sums` or `Study.detected` to the design's samples × all genes."""
+        return pool(by_row, self.sample_of_row)
+
+
+def pool(by_row: csr_array, group: Ints) -> Floats:
+    """Dense sums of the rows in each group, leaving out group -1."""
+    rows = np.flatnonzero(group >= 0)
+    members = csr_array((np.ones(len(rows)), (group[rows], rows)), shape=(group.max() + 1, len(group)))
+    pooled: Floats = (members @ by_row).toarray()
+    return pooled
 
 
 @dataclass(frozen=True)
@@ -29,13 +58,14 @@ class Study:
     #: One row per cell type and sample, too small ones included: cell_type, sample, donor, condition,
     #: batch, cells, used.
     samples: pd.DataFrame
-    #: Rows of `samples` × the user's covariates and interaction column, under their own names.
+    #: Rows of `samples` × the user's covariates and interaction column, under their own names: the mean
+    #: of a continuous one, else the commonest label.
     covariates: pd.DataFrame
     #: Per row of `samples`, the metadata's sex or gender column, where it has one.
     recorded_sex: pd.Series | None
-    #: Rows of `samples` × all genes.
-    sums: Floats
-    #: By (cell type, contrast), in the order of the comparisons. The index of a design's `samples` gives
-    #: its rows of `samples` and `sums`.
-    designs: dict[tuple[str, str], Design]
+    #: Rows of `samples` × all genes: the summed counts, and the number of cells that detect the gene.
+    sums: csr_array
+    detected: csr_array
+    #: One per comparison, in their order.
+    outlines: tuple[Outline, ...]
     notes: tuple[Note, ...]

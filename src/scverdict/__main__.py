@@ -1,0 +1,5 @@
+"""`python -m scverdict`."""
+
+from scverdict.cli import main
+
+main(prog_name="scverdict")

@@ -1,0 +1,30 @@
+"""The Python interface. Each function imports what it needs when called, so that start-up stays short."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from scverdict.study.prepare import Data
+
+from scverdict.options import Options
+
+
+def test(data: "Data", **options: Any) -> "pd.DataFrame":
+    """Run the named workflows (by default Mixed), and return the table of results.tsv.gz.
+
+    `data` is an AnnData, which is left unchanged, or a path. The options are those of the command line,
+    as in `test(adata, condition="group", reference="ctrl", donor="donor", workflow=["Mixed", "MAST"])`.
+    What was dropped or skipped is logged, and kept in the table's `attrs["notes"]`.
+    """
+    from dataclasses import asdict
+
+    from scverdict.jobs.testing import run_test
+
+    results = run_test(data, Options.parse(options, stages=("study", "test")))
+    table = results.table
+    table.attrs["notes"] = [asdict(note) for note in (*results.study.notes, *results.notes)]
+    return table
+
+
+test.__test__ = False  # type: ignore[attr-defined]  # or pytest would collect it from users' test files

@@ -1,0 +1,1 @@
+"""The jobs that users run, each from its options to its files."""

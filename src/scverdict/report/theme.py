@@ -1,0 +1,54 @@
+"""The look of every figure."""
+
+import html
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scverdict.report.blocks import Figure
+
+#: Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
+    "#0072B2",
+    "#D55E00",
+    "#009E73",
+    "#E69F00",
+    "#CC79A7",
+    "#56B4E9",
+    "#F0E442",
+    "#000000",
+)
+GREY = "#B4BAC1"
+
+_AXIS = {"automargin": True, "gridcolor": "#ECEEF1", "zerolinecolor": "#C9CED4", "title": {"standoff": 8}}
+_TEMPLATE = {
+    "layout": {
+        "colorway": PALETTE,
+        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": "#1F2933"},
+        "margin": {"l": 55, "r": 15, "t": 30, "b": 45},
+        "hovermode": "closest",
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+    }
+}
+
+
+def plotly_spec(figure: Figure) -> dict[str, Any]:
+    """The figure as JSON-ready data. plotly reads markup in any string, so users' text is escaped."""
+    layout = {"template": _TEMPLATE, "height": 380, **figure.layout}
+    return {"data": _plain(figure.data), "layout": _plain(layout)}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: item if key == "hovertemplate" else _plain(item) for key, item in value.items()}
+    if isinstance(value, np.ndarray | np.generic | pd.Series | pd.Index):
+        value = value.tolist()
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, str):
+        return html.escape(value, quote=False)
+    if isinstance(value, float):
+        return float(f"{value:.5g}") if np.isfinite(value) else None
+    return None if value is pd.NA else value

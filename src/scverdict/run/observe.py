@@ -1,0 +1,152 @@
+"""From a comparison to what a workflow's steps are given."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scverdict.arrays import Flags, Floats, Ints
+from scverdict.catalog import Workflow
+from scverdict.errors import Skip
+from scverdict.study.comparison import Comparison
+from scverdict.study.design import NEITHER, Design
+from scverdict.study.model import Model, build_model
+from scverdict.study.observations import Observations
+
+#: A batch takes part in a meta-analysis if it has this many cells on each side.
+_LEAST_CELLS = 3
+
+
+def observe(comparison: Comparison, workflow: Workflow) -> Observations:
+    """The workflow's input, before any normalisation; `Skip` if it cannot take the design."""
+    observations = {"cells": _two_groups, "sums": _sums, "samples": _all_cells}[workflow.input](
+        comparison, workflow.adjusted
+    )
+    if any(step.whole_counts for step in workflow.steps):
+        observations = _rounded(observations)
+    if workflow.detection_rate:
+        rate = observations.detection_rate
+        scaled = (rate - rate.mean()) / (rate.std(ddof=1) or 1)
+        observations = replace(observations, model=observations.model.with_varying(scaled))
+    return observations
+
+
+def normalised(observations: Observations, workflow: Workflow, engine: str = "native") -> Observations:
+    if workflow.normalisation is None:
+        return observations
+    return replace(observations, scale=workflow.normalisation.load(engine)(observations))
+
+
+def by_batch(observations: Observations) -> Iterator[Observations]:
+    """The cells of each batch that holds both groups."""
+    assert observations.group is not None
+    for batch in batches_with_both_groups(observations, _LEAST_CELLS):
+        keep = observations.batch == batch
+        group = observations.group[keep]
+        yield replace(_take(observations, keep), model=build_model(np.arange(2.0), rows=group))
+
+
+def batches_with_both_groups(observations: Observations, least: int) -> Ints:
+    cells = np.zeros((observations.batch.max() + 1, 2), int)
+    np.add.at(cells, (observations.batch, observations.group), 1)
+    return np.flatnonzero(cells.min(axis=1) >= least)
+
+
+def _take(observations: Observations, keep: Flags) -> Observations:
+    """Some of the cells, still with the model of them all."""
+    return replace(
+        observations,
+        counts=observations.counts[keep],
+        group=None if observations.group is None else observations.group[keep],
+        batch=_recoded(observations.batch[keep]),
+        sample=observations.sample[keep],
+    )
+
+
+def _recoded(codes: Ints) -> Ints:
+    return np.unique(codes, return_inverse=True)[1].astype(np.int32)
+
+
+def _group(design: Design, sample: Ints) -> Ints | None:
+    return None if design.side is None or NEITHER in design.side else design.side[sample]
+
+
+def _sums(comparison: Comparison, adjusted: bool) -> Observations:
+    design = comparison.design
+    if design.kind == "cells":
+        raise Skip("pseudobulk needs donors or batches as replicates")
+    sample = np.arange(len(design.tested), dtype=np.int32)
+    return Observations(
+        unit="sums",
+        counts=csc_array(comparison.sums),
+        model=design.model(adjusted),
+        group=_group(design, sample),
+        batch=_recoded(design.block),
+        sample=sample,
+        design=design,
+        seed=comparison.seed,
+    )
+
+
+def _all_cells(comparison: Comparison, adjusted: bool) -> Observations:
+    design, sample = comparison.design, comparison.sample
+    model = design.model(adjusted)
+    return Observations(
+        unit="cells",
+        counts=comparison.counts,
+        model=replace(model, stratum=model.stratum[sample], varying=np.empty((len(sample), 0))),
+        group=_group(design, sample),
+        batch=comparison.batch,
+        sample=sample,
+        design=design,
+        seed=comparison.seed,
+    )
+
+
+def _two_groups(comparison: Comparison, adjusted: bool) -> Observations:
+    side = comparison.design.side
+    if side is None:
+        raise Skip("it compares two groups of cells, and cannot take a numeric condition or an interaction")
+    observations = replace(_all_cells(comparison, adjusted=False), group=side[comparison.sample])
+    keep = observations.group != NEITHER
+    if not keep.all():
+        observations = _take(observations, keep)
+    if not adjusted:
+        return replace(observations, model=build_model(np.arange(2.0), rows=observations.group))
+    return replace(observations, model=_adjusted_model(observations, comparison.covariates[keep]))
+
+
+def _adjusted_model(cells: Observations, covariates: Floats) -> Model:
+    """Adjusts for each cell's own batch and covariates, and for the donor where the design does."""
+    _, first, rows = np.unique(
+        cells.sample.astype(np.int64) * (cells.batch.max() + 1) + cells.batch,
+        return_index=True,
+        return_inverse=True,
+    )
+    sample, batch = cells.sample[first], cells.batch[first]
+    tested, block = cells.design.tested[sample], cells.design.block[sample]
+    constant = (covariates == covariates[first][rows]).all(axis=0)
+    adjusters = covariates[first][:, constant]
+    if cells.design.has_batches:
+        if block.any():
+            adjusters = np.hstack([adjusters, np.eye(batch.max() + 1)[batch][:, 1:]])
+        else:
+            block = batch
+    model = build_model(tested, block, adjusters, rows)
+    for covariate in covariates.T[~constant]:
+        model = model.with_varying(covariate)
+    return model
+
+
+def _rounded(observations: Observations) -> Observations:
+    whole = np.rint(observations.counts.data)
+    if np.array_equal(whole, observations.counts.data):
+        return observations
+    counts = observations.counts.copy()
+    counts.data = whole
+    counts.eliminate_zeros()
+    rounded = replace(observations, counts=counts)
+    if not rounded.library_size.all():
+        raise Skip("it needs whole counts, and rounding leaves some cells with none")
+    return rounded

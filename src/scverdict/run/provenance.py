@@ -1,0 +1,93 @@
+"""What a result was made from, for run.json and for cache keys."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable
+from dataclasses import asdict
+from functools import cache
+from importlib.metadata import entry_points, version
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from scverdict.catalog import ENTRY_POINT, Workflow
+from scverdict.errors import Skip
+from scverdict.options import Options
+from scverdict.study.study import Note, Study
+
+#: Of run.json and the tables beside it.
+FORMAT_VERSION = 1
+_LIBRARIES = ("scverdict", "numpy", "scipy", "pandas", "numba", "anndata")
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def versions() -> dict[str, str]:
+    plugins = [point.dist.name for point in entry_points(group=ENTRY_POINT) if point.dist]
+    return {"python": platform.python_version(), **{name: version(name) for name in (*_LIBRARIES, *plugins)}}
+
+
+@cache
+def code_digest() -> str:
+    """Changes with any file of this package or of a plug-in, and with the versions of the main libraries."""
+    digest = hashlib.sha256(json.dumps(versions()).encode())
+    packages = {"scverdict", *(point.module.partition(".")[0] for point in entry_points(group=ENTRY_POINT))}
+    for spec in filter(None, map(find_spec, sorted(packages))):
+        files = [path for folder in spec.submodule_search_locations or () for path in Path(folder).rglob("*")]
+        for path in sorted(files or [Path(str(spec.origin))]):
+            if path.is_file() and "__pycache__" not in path.parts:
+                digest.update(f"{path.name} {file_digest(path)}".encode())
+    return digest.hexdigest()
+
+
+def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
+    return [{"file": path.name, "sha256": file_digest(path)} for path in files]
+
+
+def _r_versions(workflows: Iterable[Workflow]) -> dict[str, str]:
+    from scverdict.engines.session import missing_packages, package_versions
+
+    packages = {package for row in workflows for step in row.steps for package in step.r_packages}
+    try:
+        return package_versions(sorted(packages.difference(missing_packages(sorted(packages)))))
+    except Skip:
+        return {}
+
+
+def run_record(
+    command: str,
+    options: Options,
+    inputs: list[dict[str, str]],
+    study: Study,
+    workflows: Iterable[Workflow],
+    notes: Iterable[Note],
+) -> dict[str, Any]:
+    """The content of run.json. It has no times, so that a repeated run gives the same file."""
+    return {
+        "format_version": FORMAT_VERSION,
+        "command": command,
+        "parameters": {name: value for name, value in asdict(options).items() if name != "threads"},
+        "versions": versions() | (_r_versions(workflows) if options.engine == "r" else {}),
+        "inputs": inputs,
+        "exploratory": options.cells_are_replicates,
+        "designs": [
+            {
+                "cell_type": outline.cell_type,
+                "contrast": outline.contrast,
+                "kind": outline.design.kind,
+                "samples": len(outline.design.tested),
+                "genes_tested": len(outline.gene_rows),
+                "description": outline.design.description,
+            }
+            for outline in study.outlines
+        ],
+        "notes": [asdict(note) for note in notes],
+    }
+
+
+def write_record(record: dict[str, Any], path: Path) -> None:
+    path.write_text(json.dumps(record, indent=2, ensure_ascii=False) + "\n", encoding="utf-8")

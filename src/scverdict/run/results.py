@@ -1,0 +1,149 @@
+"""The outcomes of all workflows, as tables and notes."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from scverdict.arrays import Floats
+from scverdict.de.estimates import Estimates
+from scverdict.run.execute import Outcome
+from scverdict.stats.fdr import ALPHA, benjamini_hochberg
+from scverdict.study.study import Note, Outline, Study
+
+KEY = ["cell_type", "contrast", "workflow"]
+UNTESTED = "too few counts"
+#: Calls are lopsided when at least this many genes are called and this share of them move one way.
+_LOPSIDED = 50, 0.95
+
+
+def qvalues(estimates: Estimates) -> Floats:
+    """Over the genes that have a p-value in this cell type, contrast and workflow."""
+    return benjamini_hochberg(10.0**estimates.log10_pvalue) if estimates.qvalue is None else estimates.qvalue
+
+
+@dataclass(frozen=True)
+class Results:
+    study: Study
+    #: Per outline of the study, its workflows' outcomes.
+    outcomes: list[list[Outcome]]
+
+    def __iter__(self) -> Iterator[tuple[Outline, Outcome]]:
+        for outline, outcomes in zip(self.study.outlines, self.outcomes, strict=True):
+            for outcome in outcomes:
+                yield outline, outcome
+
+    @property
+    def failed(self) -> bool:
+        return any(outcome.status == "failed" for _, outcome in self)
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        """results.tsv.gz: every gene of the input under every workflow, strongest first."""
+        blocks = [self.ranked(self.gene_table(outline, outcome)) for outline, outcome in self]
+        return pd.concat(blocks, ignore_index=True)
+
+    def ranked(self, genes: pd.DataFrame) -> pd.DataFrame:
+        """A table in the input's gene order, sorted by p-value and then by gene."""
+        return genes.take(
+            self._by_name[np.argsort(genes["log10_pvalue"].to_numpy()[self._by_name], kind="stable")]
+        )
+
+    @cached_property
+    def _by_name(self) -> np.ndarray:
+        return np.argsort(self.study.genes["gene"].to_numpy(str))
+
+    def gene_table(self, outline: Outline, outcome: Outcome) -> pd.DataFrame:
+        """One outcome's rows, in the input's gene order."""
+        genes, estimates = self.study.genes, outcome.estimates
+        names = ("effect", "standard_error", "pvalue", "log10_pvalue", "qvalue")
+        numbers = {name: np.full(len(genes), np.nan) for name in names}
+        status = np.empty(len(genes), object)
+        status[:] = UNTESTED if estimates else f"{outcome.status}: {outcome.reason}"
+        if estimates:
+            log10_pvalue = np.minimum(estimates.log10_pvalue, 0) + 0.0
+            found = (
+                estimates.effect,
+                estimates.standard_error,
+                10.0**log10_pvalue,
+                log10_pvalue,
+                qvalues(estimates),
+            )
+            for name, values in zip(names, found, strict=True):
+                numbers[name][outline.gene_rows] = np.nan if values is None else values
+            missing = np.isnan(log10_pvalue)
+            status[outline.gene_rows] = "ok"
+            status[outline.gene_rows[missing]] = np.broadcast_to(estimates.status, missing.shape)[missing]
+        return pd.DataFrame(
+            {
+                "cell_type": outline.cell_type,
+                "contrast": outline.contrast,
+                "workflow": outcome.workflow.name,
+                "gene": genes["gene"],
+                "symbol": genes["symbol"],
+                "effect": numbers.pop("effect"),
+                "effect_scale": estimates.effect_scale if estimates else "",
+                **numbers,
+                "status": status,
+            }
+        )
+
+    @cached_property
+    def status(self) -> pd.DataFrame:
+        """status.tsv: one row per cell type, contrast and workflow, skipped ones included."""
+        rows = [
+            (
+                outline.cell_type,
+                outline.contrast,
+                outcome.workflow.name,
+                outcome.status,
+                *_tally(outcome),
+                outcome.reason,
+            )
+            for outline, outcome in self
+        ]
+        rows += [
+            (note.cell_type, note.contrast, outcome.workflow.name, "skipped", None, None, None, note.message)
+            for note in self.study.notes
+            if note.kind == "skipped"
+            for outcome in self.outcomes[0]
+        ]
+        table = pd.DataFrame(rows, columns=[*KEY, "status", "tested", "up", "down", "reason"])
+        return table.astype(dict.fromkeys(["tested", "up", "down"], "Int64"))
+
+    @cached_property
+    def notes(self) -> list[Note]:
+        """What the workflows have to say, beyond the study's own notes."""
+        notes = []
+        for outline, outcome in self:
+            where = outline.cell_type, outline.contrast, outcome.workflow.name
+            if outcome.status != "ok":
+                notes.append(Note(outcome.status, outcome.reason, *where))
+            if outcome.estimates:
+                notes += [
+                    Note("warning", text, *where) for text in (*outcome.estimates.notes, *_lopsided(outcome))
+                ]
+        return notes
+
+
+def _tally(outcome: Outcome) -> tuple[int, int, int] | tuple[None, None, None]:
+    """Genes tested, called up and called down."""
+    if outcome.estimates is None:
+        return None, None, None
+    called = outcome.estimates.effect[qvalues(outcome.estimates) < ALPHA]
+    return (
+        int((~np.isnan(outcome.estimates.log10_pvalue)).sum()),
+        int((called > 0).sum()),
+        int((called < 0).sum()),
+    )
+
+
+def _lopsided(outcome: Outcome) -> Iterator[str]:
+    _, up, down = (count or 0 for count in _tally(outcome))
+    if up + down >= _LOPSIDED[0] and max(up, down) >= _LOPSIDED[1] * (up + down):
+        yield (
+            f"Nearly all calls go one way ({up:,} up, {down:,} down). That can be real, or come from "
+            "a few genes that take a larger share of the reads on one side."
+        )

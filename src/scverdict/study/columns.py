@@ -1,0 +1,55 @@
+"""Reading a metadata column as labels or as numbers, by its values and not by how a format stored them."""
+
+import numpy as np
+import pandas as pd
+from natsort import natsorted
+
+from scverdict.arrays import Floats, Ints
+from scverdict.errors import InputError, listing
+
+_MISSING_WORDS = {"na", "n/a", "#n/a", "nan", "none", "null", "unknown", "missing", "-", "?", "."}
+
+
+def _text(value: object) -> str:
+    # Whole numbers become floats in any column that has a gap, but donor 7.0 is still donor 7.
+    return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
+
+
+def as_labels(column: pd.Series) -> pd.Categorical:
+    """Text in natural order (2 before 10), without unused levels. Only blanks and NaN are missing."""
+    codes, values = pd.factorize(column)
+    texts = [_text(value) for value in values]
+    levels = natsorted(sorted({text for text in texts if text.strip()}))
+    position = {level: index for index, level in enumerate(levels)}
+    recode = np.array([*(position.get(text, -1) for text in texts), -1])
+    return pd.Categorical.from_codes(recode[codes], pd.Index(levels, dtype=object))
+
+
+def as_numbers(column: pd.Series) -> Floats | None:
+    """The column's numbers with NaN for blanks, or None if it holds labels."""
+    codes, values = pd.factorize(column)
+    texts = pd.Series([str(value).strip() for value in values], dtype=object)
+    numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
+    is_number = np.isfinite(numbers)
+    words = texts[~is_number & (texts != "")]
+    if words.empty and is_number.any():
+        return np.append(numbers, np.nan)[codes]
+    if is_number.sum() > 2 and words.str.casefold().isin(_MISSING_WORDS | {"inf", "-inf"}).all():
+        raise InputError(
+            f"Column {column.name!r} holds numbers and also {listing(words)}, so it could be numbers with "
+            "gaps or labels. Leave missing numbers empty, or give the labels a letter."
+        )
+    return None
+
+
+def find_level(level: str, column: pd.Series, levels: pd.Index) -> str:
+    """The level as `as_labels` writes it: "1.0" finds 1 only in a column that is stored as numbers."""
+    if level not in levels and pd.api.types.is_numeric_dtype(column):
+        number = pd.to_numeric(level, errors="coerce")
+        return _text(number) if _text(number) in levels else level
+    return level
+
+
+def codes_of(labels: pd.Series, by_name: bool) -> Ints:
+    """Codes from 0, in the natural order of the names or else in order of appearance."""
+    return np.asarray(as_labels(labels).codes if by_name and labels.any() else pd.factorize(labels)[0], int)

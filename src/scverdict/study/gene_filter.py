@@ -1,0 +1,42 @@
+"""Which genes are tested."""
+
+import numpy as np
+
+from scverdict.arrays import Flags, Floats
+from scverdict.recipes import Recipe
+from scverdict.study.design import NEITHER, Design
+
+_LEAST_COUNT = 10
+_LEAST_TOTAL = 15
+_LARGE_GROUP = 10
+_LARGE_GROUP_SHARE = 0.7
+_LEAST_DETECTED_SHARE = 0.05
+
+
+def testable_genes(sums: Floats, detected: Floats, design: Design, recipe: Recipe) -> Flags:
+    """From samples × genes of summed counts and of detecting cells. An all-zero gene never passes."""
+    if recipe.gene_filter == "pooled cells":
+        return np.asarray(detected.sum(axis=0) / design.samples["cells"].sum() >= _LEAST_DETECTED_SHARE)
+    if recipe.gene_filter == "none":
+        return np.asarray(detected.any(axis=0))
+    compared = sums if design.side is None else sums[design.side != NEITHER]
+    enough = compared.sum(axis=0) >= _LEAST_TOTAL
+    if design.kind == "cells":
+        return np.asarray(enough)
+    return np.asarray(enough & (_samples_expressing(compared) >= _samples_needed(design)))
+
+
+def _samples_expressing(sums: Floats) -> Floats:
+    """As edgeR's filterByExpr: samples where the gene reaches 10 counts at the median library size."""
+    size = sums.sum(axis=1)
+    return np.asarray((sums * np.median(size) >= _LEAST_COUNT * size[:, None]).sum(axis=0))
+
+
+def _samples_needed(design: Design) -> float:
+    """As many as the smaller group has, so that a gene that is on in one group only is tested."""
+    if design.side is not None:
+        smallest = float(np.bincount(design.side[design.side != NEITHER]).min())
+    else:
+        basis = np.linalg.qr(design.model(adjusted=False).matrix())[0]
+        smallest = round(1 / (basis**2).sum(axis=1).max(), 9)
+    return min(smallest, _LARGE_GROUP + (smallest - _LARGE_GROUP) * _LARGE_GROUP_SHARE)

@@ -1,0 +1,96 @@
+"""Grouping cells into samples: one per cell type, donor and condition."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array
+
+from scverdict.arrays import Floats, Ints
+from scverdict.study.cells import Cells
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Rows of the study's sample table, or of a part of it, with all that a design needs to know."""
+
+    #: cell_type, sample, donor, condition, batch, cells; and interaction, if used. The donor is the batch
+    #: where no donor was given, and empty where neither was.
+    table: pd.DataFrame
+    #: Samples × batches: the number of cells. Columns are named.
+    batches: pd.DataFrame | None
+    #: By covariate, samples × its terms: the mean over the sample's cells.
+    covariates: dict[str, Floats]
+
+    def take(self, rows: Ints) -> "Samples":
+        batches = None if self.batches is None else self.batches.iloc[rows]
+        return Samples(self.table.iloc[rows], batches, {name: x[rows] for name, x in self.covariates.items()})
+
+    def merged(self, group: Ints) -> "Samples":
+        """One sample per group, which stands as a donor of its own."""
+        assert self.batches is not None
+        cells = self.table["cells"].to_numpy()
+        grouped = self.table.groupby(group)
+        table = grouped.first().assign(cells=grouped["cells"].sum(), sample=grouped["sample"].agg(" + ".join))
+        covariates = {name: mean_by(group, values, cells) for name, values in self.covariates.items()}
+        return Samples(table.assign(donor=table["sample"]), self.batches.groupby(group).sum(), covariates)
+
+
+def mean_by(group: Ints, values: Floats, weights: Ints) -> Floats:
+    """Groups × columns of weighted means; exact for a column that is constant within each group."""
+    first = values[np.unique(group, return_index=True)[1]]
+    members = csr_array((weights.astype(float), (group, np.arange(len(group)))))
+    return np.asarray(first + members @ (values - first[group]) / members.sum(axis=1)[:, None])
+
+
+def covariate_terms(column: pd.Series) -> Floats:
+    """Cells × terms: a number standardised, or an indicator for each label but the commonest."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        codes = column.cat.codes.to_numpy()
+        return np.asarray(codes[:, None] == np.argsort(-np.bincount(codes), kind="stable")[1:], float)
+    values = column.to_numpy()
+    distinct = np.unique(values)
+    return np.asarray((values - distinct.mean()) / (distinct.std() or 1))[:, None]
+
+
+def commonest(column: pd.Series, sample: Ints) -> pd.Series:
+    """Per sample, the mean of a number or the label that most of its cells have."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.groupby(sample).mean()
+    names = np.append(column.cat.categories.to_numpy(object), "")
+    codes = column.cat.codes.to_numpy().astype(int) % len(names)
+    return pd.Series(names[csr_array((np.ones(len(sample)), (sample, codes))).argmax(axis=1)])
+
+
+def group_cells(cells: Cells) -> tuple[Samples, Ints]:
+    """The samples in natural order, and each cell's sample."""
+    labels = cells.labels
+    unit = next((role for role in ("donor", "batch") if role in labels), None)
+    keys = [role for role in ("cell_type", unit, "condition", "interaction") if role in labels]
+    sample = labels.groupby(keys, observed=True).ngroup().to_numpy()
+    first = labels.iloc[np.unique(sample, return_index=True)[1]].reset_index(drop=True)
+    table = first[keys].astype(dict.fromkeys(first[keys].select_dtypes("category"), object))
+    table = table.assign(
+        sample=[" / ".join(map(str, parts)) for parts in zip(*(table[key] for key in keys[1:]), strict=True)],
+        donor=table[unit] if unit else "",
+        batch=commonest(labels["batch"], sample) if "batch" in labels else "",
+        cells=np.bincount(sample),
+    )
+    batches = None
+    if "batch" in labels:
+        spread = csr_array((np.ones(len(sample), int), (sample, labels["batch"].cat.codes.to_numpy())))
+        batches = pd.DataFrame(spread.toarray(), columns=labels["batch"].cat.categories)
+    ones = np.ones(len(sample), int)
+    covariates = {
+        name: mean_by(sample, covariate_terms(column), ones) for name, column in cells.covariates.items()
+    }
+    columns = [
+        "cell_type",
+        "sample",
+        "donor",
+        "condition",
+        "batch",
+        "cells",
+        *["interaction"] * ("interaction" in keys),
+    ]
+    return Samples(table[columns], batches, covariates), sample
