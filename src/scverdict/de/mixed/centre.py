@@ -1,0 +1,39 @@
+"""Where the unchanged genes sit, and how far the others are likely to be from them."""
+
+import numpy as np
+
+from scverdict.arrays import Floats
+from scverdict.de.mixed.mixture import mixture_weights
+
+
+def find_mode(effect: Floats, variance: Floats) -> tuple[float, float]:
+    """The peak of the genes' effects, which stays put when many genes move one way, and its variance.
+
+    Each gene is a normal kernel as wide as its standard error. The climb starts from the median, which lies
+    among the unchanged genes as long as they are the majority.
+    """
+    # The floor keeps a few very precise genes from deciding the peak alone.
+    precision = 1 / np.maximum(variance, np.quantile(variance, 0.2))
+    mode = float(np.median(effect[variance <= np.quantile(variance, 0.7)]))
+    for _ in range(200):
+        squared = (effect - mode) ** 2 * precision
+        weight = precision * np.exp((squared.min() - squared) / 2)
+        step = weight @ (effect - mode) / weight.sum()
+        mode += step
+        if step**2 * precision.max() < 1e-8:
+            break
+    # The sandwich variance. With few genes it can come out near 0, so it's never taken to be less than
+    # that of the genes near the peak, averaged.
+    curvature = max(weight @ (1 - squared), 0.1 * weight.sum())
+    sandwich = np.sum((weight * (effect - mode)) ** 2) / curvature**2
+    return mode, float(max(sandwich, 1 / weight.sum()))
+
+
+def shrink(effect: Floats, standard_error: Floats) -> Floats:
+    """Posterior means under a prior learned across genes: a spike at 0 and normals of growing width."""
+    widths = np.append(0.0, np.median(standard_error) * 2.0 ** np.arange(0, 8))[:, None] ** 2
+    total = widths + standard_error**2
+    log_likelihood = -(np.log(total) + effect**2 / total) / 2
+    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
+    joint = likelihood * mixture_weights(likelihood, np.append(10.0, np.full(len(widths) - 1, 0.1)))[:, None]
+    return effect * (joint * widths / total).sum(axis=0) / joint.sum(axis=0)

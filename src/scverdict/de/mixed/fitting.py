@@ -1,0 +1,128 @@
+"""The whole model, from cells to each gene's effect."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scverdict.arrays import Flags, Floats
+from scverdict.de.mixed.between import gene_strata, learn_variance, no_variance
+from scverdict.de.mixed.centre import find_mode, shrink
+from scverdict.de.mixed.levels import Levels, sample_levels
+from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
+from scverdict.de.mixed.regression import regress
+from scverdict.de.mixed.tails import tail_and_interval
+from scverdict.errors import Skip
+from scverdict.study.design import Design
+from scverdict.study.model import Model, build_model
+from scverdict.study.observations import Observations
+
+
+@dataclass(frozen=True)
+class MixedFit:
+    """The fitted model, on the natural log scale. The last axis of every array is the genes in `expressed`."""
+
+    design: Design
+    #: Per gene of the input: whether it has any counts. The others are left out.
+    expressed: Flags
+    effect: Floats
+    standard_error: Floats
+    #: 2 × genes: the 95% interval.
+    interval: Floats
+    log10_pvalue: Floats
+    #: Samples × genes: the log rate, normalised so that unchanged genes are level across the samples.
+    sample_effect: Floats
+    #: Samples × genes: its variance from the sampling of cells, which falls as 1 / cells.
+    sampling_variance: Floats
+    #: Samples × genes: its variance between samples (the posterior mean), larger in a more variable condition.
+    between_variance: Floats
+    #: What the sampling variance is made of, for asking what it would be at another level or depth.
+    rates: SampleRates
+
+    def shrunken_effect(self) -> Floats:
+        """Effects shrunk by a prior learned across genes: near 0 unless the evidence is clear."""
+        return shrink(self.effect, self.standard_error)
+
+    def without_each_donor(self) -> tuple[Floats, Floats]:
+        """Donors × genes: the effect and its standard error without that donor, at the fitted variances.
+
+        Rows follow the sorted codes of `design.donor`, and are NaN where the rest can't give the effect.
+        """
+        design, variance = self.design, self.sampling_variance + self.between_variance
+        donors, terms = np.unique(design.donor), np.hstack([design.structure, design.adjusters])
+        # The posterior mean of the effect isn't quite the effect at the mean variance.
+        gap = self.effect - regress(design.model(), self.sample_effect, variance).effect
+        effect, error = np.full((2, len(donors), len(self.effect)), np.nan)
+        for row, donor in enumerate(donors):
+            rest = design.donor != donor
+            if not rest.any():
+                continue
+            try:
+                model = build_model(design.tested[rest], design.block[rest], terms[rest])
+            except Skip:
+                continue
+            refit = regress(model, self.sample_effect[rest], variance[rest])
+            effect[row], error[row] = refit.effect + gap, np.sqrt(refit.variance)
+        return effect, error
+
+
+def fit(observations: Observations) -> MixedFit:
+    """Fit log rate = design + noise between samples + noise from sampling cells, for every gene."""
+    design, counts, sample = observations.design, observations.counts, observations.sample
+    model = design.model()
+    n_samples = len(design.tested)
+    cell_df = len(sample) - n_samples
+    # Where most samples are single cells, the spread of cells shows only as a spread of samples.
+    cells_suffice = design.kind == "cells" and cell_df >= max(model.residual_df, 1)
+    if not cells_suffice and model.residual_df < 1:
+        raise Skip("the design leaves no degrees of freedom to estimate the variance between samples")
+    expressed = np.diff(counts.indptr) > 0
+    if not expressed.all():
+        counts = counts[:, expressed]
+
+    size = observations.library_size / observations.library_size.mean()
+    rates = negative_binomial_rates(counts, size, sample, n_samples)
+    levels = sample_levels(rates, model)
+    if cells_suffice:
+        posterior = no_variance(model, levels)
+    else:
+        strata = gene_strata(rates.rate.mean(axis=0), rates.dispersion)
+        posterior = learn_variance(design, model, levels, strata)
+
+    probability, fits = posterior.probability, posterior.fits
+    effect = (probability * fits.effect).sum(axis=0)
+    variance = (probability * (fits.variance + (fits.effect - effect) ** 2)).sum(axis=0)
+    mode, mode_variance = find_mode(effect, variance)
+    effect -= mode
+    variance += mode_variance
+
+    # Satterthwaite's degrees of freedom: the cells' estimate of their variance is only a part of the whole.
+    df = max(cell_df, model.residual_df) * (variance / fits.variance[0]) ** 2
+    change = _change_at_null(model, rates, levels, effect)
+    log_pvalue, interval = tail_and_interval(
+        probability, fits.effect - mode, fits.variance + mode_variance, change, df
+    )
+    return MixedFit(
+        design=design,
+        expressed=expressed,
+        effect=effect,
+        standard_error=np.sqrt(variance),
+        interval=interval.T,
+        log10_pvalue=log_pvalue / np.log(10),
+        sample_effect=levels.response - mode * (design.tested - design.tested.mean())[:, None],
+        sampling_variance=levels.sampling_variance,
+        between_variance=posterior.between.T @ probability,
+        rates=rates,
+    )
+
+
+def _change_at_null(model: Model, rates: SampleRates, levels: Levels, effect: Floats) -> Floats:
+    """What to add to the effect's variance for a test of 0.
+
+    Wald's test takes the sampling variance at the estimate, and so loses its power as one side nears zero.
+    Taken a third of the way to the null, it gives the likelihood ratio test to third order.
+    """
+    at_estimate = regress(model, levels.response, levels.sampling_variance)
+    moved = rates.variance(levels.expected - effect * at_estimate.contrast / 3) / rates.variance(
+        levels.expected
+    )
+    return regress(model, levels.response, levels.sampling_variance * moved).variance - at_estimate.variance

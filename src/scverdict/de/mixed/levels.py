@@ -1,0 +1,114 @@
+"""From rates to log levels that a linear model can take, even where a sample has few counts or none."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import gammaln
+
+from scverdict.arrays import Floats
+from scverdict.de.mixed.rates import SampleRates
+from scverdict.de.mixed.regression import Regression, regress
+from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.study.model import Model
+
+_ROUNDS = 4
+#: The variance between samples that weighs them until it has been estimated.
+_WORKING_VARIANCE = 0.05
+_OFFSET_COUNT = 2.0
+#: Shared among the samples that limit the effect's precision. It keeps the effect finite where one side is
+#: all zero; a sixth is the amount that makes the logarithm of a Poisson count median-unbiased.
+_PRIOR_COUNT = 1 / 6
+_TABLE_STEPS = 64
+
+
+@dataclass(frozen=True)
+class Levels:
+    """Samples × genes, on the natural log scale."""
+
+    #: Without the shift that a sample has in all its genes.
+    response: Floats
+    sampling_variance: Floats
+    #: The log rate that the design predicts, with that shift.
+    expected: Floats
+
+
+def sample_levels(rates: SampleRates, model: Model) -> Levels:
+    """Fit the design to the rates by Fisher scoring, and return the working response at the fit.
+
+    A rate with sampling variance v acts like a Poisson count y of mean 1 / v. The response is log(y + 2),
+    shifted and scaled by its exact Poisson moments so that it has the true level as its mean. It is thus the
+    log rate where counts are many, and linear in them where they are few, and small samples bring no bias.
+    """
+    response = np.log(rates.rate + rates.shot / 2)
+    sampling = rates.variance(response)
+    expected, shift = np.empty_like(response), np.zeros((len(response), 1))
+    for _ in range(_ROUNDS):
+        fit = regress(model, response, sampling + _WORKING_VARIANCE)
+        step = _common_shift(fit)
+        np.subtract(response + shift + step, fit.residual, out=expected)
+        shift += step
+        prior_count = _PRIOR_COUNT * fit.weight * fit.contrast**2 * fit.variance
+        arrays = (rates.rate, rates.shot, rates.excess, expected, prior_count)
+        in_parallel(_linearise, len(response), *arrays, _poisson_moments(), response, sampling)
+        response -= shift
+    return Levels(response, sampling, expected)
+
+
+def _common_shift(fit: Regression) -> Floats:
+    """Samples × 1: one step towards Huber's location of each sample's residuals."""
+    root = np.sqrt(fit.weight)
+    standard = fit.residual * root
+    bound = 1.5 * np.abs(standard).mean(axis=1, keepdims=True)
+    pull = np.einsum("sg,sg->s", root, np.clip(standard, -bound, bound))
+    return (pull / np.einsum("sg,sg->s", fit.weight, np.abs(standard) <= bound))[:, None]
+
+
+@cache
+def _poisson_moments() -> Floats:
+    """Rows over u = m / (m + c) from 0 to 1, for t = log((y + c) / (m + c)) and y Poisson with mean m.
+
+    The columns are E t / u, the slope of E t in log m over u, and Var t / slope² × m.
+    """
+    share = np.linspace(0, 1, _TABLE_STEPS + 1)[:-1].clip(1e-6)
+    mean = _OFFSET_COUNT * share / (1 - share)
+    count = np.arange(300.0)[:, None]
+    mass = np.exp(count * np.log(mean) - mean - gammaln(count + 1))
+    value = np.log((count + _OFFSET_COUNT) / (mean + _OFFSET_COUNT))
+    centre, slope = (mass * value).sum(axis=0), (mass * value * (count - mean)).sum(axis=0)
+    variance = (mass * (value - centre) ** 2).sum(axis=0)
+    table = np.column_stack([centre / share, slope / share, variance / slope**2 * mean])
+    return np.vstack([table, [0.0, 1.0, 1.0]])
+
+
+@kernel
+def _linearise(
+    start: int,
+    stop: int,
+    rate: Floats,
+    shot: Floats,
+    excess: Floats,
+    expected: Floats,
+    prior_count: Floats,
+    table: Floats,
+    response: Floats,
+    sampling: Floats,
+) -> None:
+    for s in range(start, stop):
+        for g in range(rate.shape[1]):
+            # The bound stops a donor with no counts at all from sinking without end.
+            level = expected[s, g]
+            predicted = max(np.exp(level), 1e-6 * shot[s, g])
+            counts_per_rate = 1 / (shot[s, g] + excess[s, g] * predicted)
+            mean = predicted * counts_per_rate
+            count = rate[s, g] * counts_per_rate + prior_count[s, g]
+            inverse = 1 / (mean + _OFFSET_COUNT)
+            share = mean * inverse
+            row = min(int(share * _TABLE_STEPS), _TABLE_STEPS - 1)
+            above = share * _TABLE_STEPS - row
+            centre = table[row, 0] + above * (table[row + 1, 0] - table[row, 0])
+            slope = table[row, 1] + above * (table[row + 1, 1] - table[row, 1])
+            inflation = table[row, 2] + above * (table[row + 1, 2] - table[row, 2])
+            change = np.log((count + _OFFSET_COUNT) * inverse) - centre * share
+            response[s, g] = level + change / (slope * share)
+            sampling[s, g] = inflation / mean
