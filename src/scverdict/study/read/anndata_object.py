@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ def counts_first(slots: Iterable[Slot]) -> list[Slot]:
 
 
 def anndata_slots(adata: "AnnData") -> list[Slot]:
+    check_size(*adata.shape)
     found = {layer_name(name): (values, adata.var) for name, values in adata.layers.items() if name}
     if (not adata.isbacked or "X" in adata.file) and (main := adata.X) is not None:
         found["X"] = main, adata.var
@@ -35,7 +37,6 @@ def anndata_slots(adata: "AnnData") -> list[Slot]:
     return counts_first(
         Slot(name, partial(_load, values, adata.obs, var), partial(_peek, values) if len(found) > 1 else None)
         for name, (values, var) in found.items()
-        if 0 not in values.shape or len(found) == 1
     )
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csc_array, csr_array
 
 from scverdict.study.read.anndata_object import PEEKED_CELLS, counts_first, layer_name
 from scverdict.study.read.labels import as_text
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
+from scverdict.study.read.sparse import read_compressed
 
 
 def store_slots(root: Any) -> list[Slot]:
@@ -51,15 +51,7 @@ def _values(matrix: Any, first_cells: int | None = None) -> Any:
     layout = _sparse_format(matrix)
     if layout is None:
         return matrix if first_cells is None else matrix[:first_cells]
-    cells, genes = _shape(matrix)
-    if first_cells is not None:
-        cells = min(cells, first_cells)
-    indptr = matrix["indptr"][: (cells if layout == "csr" else genes) + 1]
-    stored = slice(int(indptr[-1]))
-    build = csr_array if layout == "csr" else csc_array
-    if indptr[-1] <= np.iinfo(np.int32).max:
-        indptr = indptr.astype(np.int32)
-    return build((matrix["data"][stored], matrix["indices"][stored], indptr), shape=(cells, genes))
+    return read_compressed(matrix, layout, _shape(matrix), first_cells)
 
 
 def _frame(root: Any, key: str) -> pd.DataFrame:
@@ -72,7 +64,9 @@ def _frame(root: Any, key: str) -> pd.DataFrame:
         return table
     # Before anndata 0.7: a record array with the names first, and each column's categories in uns.
     names, *columns = table.dtype.names
-    frame = pd.DataFrame({name: table[name] for name in columns if table[name].ndim == 1}, as_text(table[names]))
+    frame = pd.DataFrame(
+        {name: table[name] for name in columns if table[name].ndim == 1}, as_text(table[names])
+    )
     for name in frame.columns:
         if (categories := f"uns/{name}_categories") in root and frame[name].dtype.kind == "i":
             frame[name] = pd.Categorical.from_codes(frame[name], as_text(np.ravel(root[categories][...])))

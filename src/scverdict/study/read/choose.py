@@ -1,6 +1,6 @@
 """Finding the counts among the matrices of a file."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,56 +11,84 @@ from scverdict.study.read.labels import tidy_labels
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import RawStudy, Slot, Stored
 from scverdict.study.read.sparse import as_csr
-from scverdict.study.read.values import Fault, find_fault
+from scverdict.study.read.values import LARGEST_LOG, Fault, find_fault
 from scverdict.study.study import Note
+
+
+@dataclass(frozen=True)
+class _Counts:
+    slot: str
+    stored: Stored
+    #: Set where the values pass only as estimates.
+    fault: Fault | None
+
+    def __str__(self) -> str:
+        total = self.stored.values.data.sum(dtype=np.float64)
+        return f"{self.slot!r} ({len(self.stored.features):,} genes, {total:,.0f} counts)"
 
 
 def choose_counts(slots: list[Slot], options: Options) -> RawStudy:
     """The slot that `--layer` names, or else the only counts there are. Equal copies count as one."""
     if not slots:
         raise InputError("There are no raw counts: it holds no matrix at all.")
+    tried = (
+        [slot for slot in slots if slot.by_default] if options.layer is None else _named(slots, options.layer)
+    )
     faults: dict[str, Fault] = {}
-    chosen: tuple[str, Stored, Fault | None] | None = None
+    chosen: _Counts | None = None
     differing = []
-    for slot in slots if options.layer is None else _named(slots, options.layer):
-        if slot.peek and _refused(fault := find_fault(as_csr(slot.peek())), options):
-            assert fault
-            faults[slot.name] = fault
-            continue
-        stored = _load(slot)
-        if _refused(fault := find_fault(stored.values), options):
-            assert fault
-            faults[slot.name] = fault
-        elif not stored.values.data[:1].any() and not stored.values.data.any():
-            faults[slot.name] = Fault("every value is zero")
+    for slot in tried:
+        found = _examine(slot, options)
+        if isinstance(found, Fault):
+            faults[slot.name] = found
         elif chosen is None:
-            chosen = slot.name, stored, fault
-        elif not _same(chosen[1], stored):
-            differing.append(_summary(slot.name, stored))
+            chosen = found
+        elif not _same(chosen.stored, found.stored):
+            differing.append(str(found))
     if chosen is None:
         raise _no_counts(faults, [slot.name for slot in slots if slot.name not in faults])
-    name, stored, fault = chosen
     if differing:
-        found = "; ".join([_summary(name, stored), *differing])
-        raise InputError(f"Several matrices hold counts, and they differ: {found}. Choose one with --layer.")
-    notes = [Note("info", f"The counts are those in {name!r}.")] if len(slots) > 1 else []
-    if fault:
-        notes.append(Note("info", f"The counts are taken as estimates: {fault.reason}."))
-    return RawStudy(
-        stored.values, tidy_labels(stored.cells), gene_table(stored.features), (*notes, *stored.notes)
-    )
+        all_found = "; ".join([str(chosen), *differing])
+        raise InputError(
+            f"Several matrices hold counts, and they differ: {all_found}. Choose one with --layer."
+        )
+    stored = chosen.stored
+    notes = [Note("info", f"The counts are those in {chosen.slot!r}.")] if len(slots) > 1 else []
+    if chosen.fault:
+        notes.append(_estimates_note(stored))
+    cells, genes = tidy_labels(stored.cells), gene_table(stored.features)
+    return RawStudy(stored.values, cells, genes, (*notes, *stored.notes), stored.lists_every_gene)
 
 
-def _refused(fault: Fault | None, options: Options) -> bool:
-    return fault is not None and not (fault.could_be_estimates and options.estimated_counts)
+def _examine(slot: Slot, options: Options) -> _Counts | Fault:
+    def refused(fault: Fault) -> bool:
+        return not (fault.could_be_estimates and options.estimated_counts)
+
+    if slot.peek and (fault := find_fault(as_csr(slot.peek()))) and refused(fault):
+        return fault
+    stored = _load(slot)
+    if (fault := find_fault(stored.values)) and refused(fault):
+        return fault
+    if not (stored.values.data[:100].any() or stored.values.data.any()):
+        return Fault("every value is zero")
+    return _Counts(slot.name, stored, fault)
+
+
+def _estimates_note(stored: Stored) -> Note:
+    message = "Fractional values are taken as estimated counts."
+    if (largest := stored.values.data.max()) < LARGEST_LOG:
+        return Note(
+            "warning", f"{message} None is above {largest:.3g}: make sure that they are not logarithms."
+        )
+    return Note("info", message)
 
 
 def _named(slots: list[Slot], layer: str) -> list[Slot]:
     """A name such as RNA/counts also answers to either of its parts."""
     if exact := [slot for slot in slots if slot.name == layer]:
         return exact
-    if partial := [slot for slot in slots if layer in slot.name.split("/")]:
-        return partial
+    if partial := [slot for slot in slots if f"/{layer}/" in f"/{slot.name}/"]:
+        return [slot for slot in partial if slot.by_default] or partial
     raise unknown("layer", layer, [slot.name for slot in slots])
 
 
@@ -85,13 +113,9 @@ def _same(first: Stored, second: Stored) -> bool:
     return (one != other).nnz == 0
 
 
-def _summary(name: str, stored: Stored) -> str:
-    total = stored.values.data.sum(dtype=np.float64)
-    return f"{name!r} ({len(stored.features):,} genes, {total:,.0f} counts)"
-
-
 def _no_counts(faults: dict[str, Fault], untried: list[str]) -> InputError:
     found = " ".join(f"In {name!r}, {fault.reason}." for name, fault in faults.items())
+    found = found or "No matrix is known to hold counts of genes."
     advice = "Raw counts are needed, as they were before any normalisation."
     if any(fault.could_be_estimates for fault in faults.values()):
         advice += (

@@ -1,15 +1,21 @@
 """From what the user gives as DATA to a `RawStudy`."""
 
 import os
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from scverdict.errors import InputError
 from scverdict.options import Options
 from scverdict.study.read.anndata_object import anndata_slots
-from scverdict.study.read.anndata_store import store_slots
 from scverdict.study.read.choose import choose_counts
+from scverdict.study.read.files import local_path, reading
+from scverdict.study.read.formats import files_of, read_file
 from scverdict.study.read.genes import check_gene_names
-from scverdict.study.read.raw import RawStudy, Slot, Stored
+from scverdict.study.read.metadata import join_metadata
+from scverdict.study.read.raw import RawStudy
+from scverdict.study.read.sample_sheet import is_sample_sheet, listed_paths, read_sample_sheet
 from scverdict.study.read.table import read_table
 
 if TYPE_CHECKING:
@@ -17,22 +23,37 @@ if TYPE_CHECKING:
 
 
 def read_counts(data: "AnnData | str | os.PathLike[str]", options: Options) -> RawStudy:
-    if not isinstance(data, str | os.PathLike):
-        return check_gene_names(choose_counts(anndata_slots(data), options))
-    path = Path(data)
-    if path.is_dir():
-        from scipy.io import mmread
+    """Read and check the counts, and join `--metadata` to their cells."""
+    if options.metadata is None:
+        return _read(data, options, ())
+    table = read_table(options.metadata)
+    study = _read(data, options, {label for _, column in table.items() for label in column.unique()})
+    with reading(Path(options.metadata)):
+        cells, notes = join_metadata(study.cells, table, options)
+    return replace(study, cells=cells, notes=(*study.notes, *notes))
 
-        cells, genes = (read_table(path / f"{name}s.tsv").set_index(name) for name in ("cell", "gene"))
-        stored = Stored(mmread(path / "counts.mtx.gz").T, cells, genes)
-        return check_gene_names(choose_counts([Slot("counts", lambda: stored)], options))
-    import h5py
 
-    with h5py.File(path) as root:
-        return check_gene_names(choose_counts(store_slots(root), options))
+def _read(
+    data: "AnnData | str | os.PathLike[str]", options: Options, known_cells: Collection[str]
+) -> RawStudy:
+    if isinstance(data, str | os.PathLike):
+        path = local_path(data)
+        read = read_sample_sheet if is_sample_sheet(path) else read_file
+        return check_gene_names(read(path, options, known_cells))
+    from anndata import AnnData
+
+    if not isinstance(data, AnnData):
+        raise InputError(f"The data must be an AnnData or the path of a file, not a {type(data).__name__}.")
+    return check_gene_names(choose_counts(anndata_slots(data), options))
 
 
 def input_files(data: str | os.PathLike[str], options: Options) -> list[Path]:
-    path = Path(data)
-    files = [path / name for name in ("counts.mtx.gz", "genes.tsv", "cells.tsv")] if path.is_dir() else [path]
-    return files + ([Path(options.metadata)] if options.metadata else [])
+    """Every file that `read_counts` would read, in a fixed order."""
+    path = local_path(data)
+    if is_sample_sheet(path):
+        files = [path, *(file for listed in listed_paths(path)[1] for file in files_of(listed))]
+    else:
+        files = files_of(path)
+    if options.metadata is not None:
+        files.append(local_path(options.metadata))
+    return list(dict.fromkeys(files))

@@ -17,17 +17,29 @@ _SYMBOL_COLUMNS = (
     *("symbol", "symbols", "genesymbol", "genesymbols", "featurename", "genename", "genenames"),
     *("geneshortname", "hgncsymbol", "mgisymbol", "externalgenename", "name", "gene"),
 )
+_LOST_NAMES = ("index", "features")
+_ENSEMBL = re.compile(r"ENS[A-Z]*G\d+(\.\d+)?$")
 _TYPE_COLUMNS = ("featuretypes", "featuretype", "type")
 _GENE_TYPE = "Gene Expression"
-_OTHER_TYPES = {"Antibody Capture", "CRISPR Guide Capture", "Multiplexing Capture", "Peaks", "Antigen Capture"}
+_OTHER_TYPES = {
+    "Antibody Capture",
+    "CRISPR Guide Capture",
+    "Multiplexing Capture",
+    "Peaks",
+    "Antigen Capture",
+}
 
-_MONTH = "(?:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
-#: What spreadsheets make of MARCH1 or SEPT2: 1-Mar, 01. Mrz, Mar-01, 2021-03-01 or 3/1/2021.
-_DATE = re.compile(
-    rf"\n(\d\d?(?:[-/ ]|\. ?){_MONTH}[a-z]?\.?(?:[-/ ]\d{{2,4}})?(?:[.-]\d)?"
-    r"|\d{4}-\d\d-\d\d(?: 00:00:00)?|\d\d?[/.]\d\d?[/.]\d{2,4}"
-    r"|(?-i:Feb|Mar|Apr|Sep|Oct|Nov|Dec)-\d\d)(?=\n)",
-    re.IGNORECASE,
+_MONTH = "(?i:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?"
+#: What spreadsheets make of MARCH1, SEPT2 or 2310009E13, between newlines.
+_MANGLED = re.compile(
+    rf"""\n(?=[\dXFMASOND])(
+        X?\d\d?(?:[-/ ]|\.\ ?){_MONTH}\.?(?:[-/ ]\d{{2,4}})?(?:[.-]\d)?  # 1-Mar, 01. Mrz, R's X1.Mar.1
+      | (?:Feb|Mar|Apr|Sept?|Oct|Nov|Dec)-\d\d                         # Sep-02; Oct-4 is a real name
+      | \d{{4}}-\d\d-\d\d(?:\ 00:00:00)? | \d\d?[/.]\d\d?[/.]\d{{2,4}}
+      | (?:3[6-9]|4\d)\d{{3}}                                           # the date as a day number
+      | \d[.,]\d+E\+\d+
+    )(?=\n)""",
+    re.VERBOSE,
 )
 
 
@@ -50,20 +62,35 @@ def gene_expression(stored: Stored) -> Stored:
     kept = np.flatnonzero(is_gene | (types == ""))
     if len(kept) == len(types):
         return stored
-    note = Note("info", f"Left out {len(types) - len(kept):,} features that are not genes: {listing(others)}.")
-    return Stored(stored.values[:, kept], stored.cells, stored.features.iloc[kept], (*stored.notes, note))
+    note = Note(
+        "info", f"Left out {len(types) - len(kept):,} features that are not genes: {listing(others)}."
+    )
+    return replace(
+        stored,
+        values=stored.values[:, kept],
+        features=stored.features.iloc[kept],
+        notes=(*stored.notes, note),
+    )
 
 
 def gene_table(features: pd.DataFrame) -> pd.DataFrame:
     """The ID and the symbol of each gene. Where a file has only one, it serves as both."""
     names = as_text(features.index)
     ids, symbols = _column(features, _ID_COLUMNS), _column(features, _SYMBOL_COLUMNS)
+    if (names[0], names[-1]) == ("0", str(len(names) - 1)):
+        # Row numbers, as converters from Seurat leave them.
+        names = next(
+            (given for given in (symbols, ids, _column(features, _LOST_NAMES)) if given is not None), names
+        )
     # Some files fill the ID column with one placeholder, or hold IDs for only a few genes.
-    if ids is None or (not ids.is_unique and ids.nunique() < names.nunique()):
+    if ids is None or _ENSEMBL.match(names[0]) or ids.nunique() <= names.nunique() / 2:
         ids = names
-    ids = ids.where(ids != "", names)
-    symbols = names if symbols is None else symbols.where(symbols != "", names)
-    return pd.DataFrame({"gene": ids.to_numpy(), "symbol": symbols.to_numpy()}, dtype=object)
+    ids, symbols = _filled(ids, names), _filled(symbols, names)
+    return pd.DataFrame({"gene": ids.to_numpy(), "symbol": _filled(symbols, ids).to_numpy()}, dtype=object)
+
+
+def _filled(names: pd.Index | None, fallback: pd.Index) -> pd.Index:
+    return fallback if names is None else names.where(names.to_numpy() != "", fallback)
 
 
 def unique_ids(ids: pd.Series) -> pd.Series:
@@ -83,7 +110,10 @@ def check_gene_names(study: RawStudy) -> RawStudy:
     """Make the IDs unique, and warn of names that recur or have become dates."""
     genes, notes = study.genes, list(study.notes)
     symbols = genes["symbol"].to_numpy()
-    if dates := _DATE.findall("\n".join(["", *symbols, ""])):
+    dates = _MANGLED.findall("\n".join(["", *symbols, ""]))
+    if dates and sum(map(str.isdigit, symbols)) > len(symbols) / 2:
+        dates = [name for name in dates if not name.isdigit()]  # Entrez IDs
+    if dates:
         message = (
             f"{len(dates):,} gene names look like dates, as spreadsheets make of MARCH1 or SEPT2: "
             f"{listing(dates, 40)}. They are kept as they are; restore them from the original file."

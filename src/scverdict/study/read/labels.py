@@ -9,9 +9,10 @@ from pandas.api.types import infer_dtype, is_float_dtype
 
 def as_text(values: Any) -> pd.Index:
     """Names as text, whether a file holds them as bytes or as numbers. A missing one is empty."""
-    if getattr(values, "dtype", None) == object and infer_dtype(values, skipna=False) == "string":
-        return pd.Index(values, dtype=object)
-    codes, distinct = pd.factorize(np.asarray(values, dtype=object))
+    objects = np.asarray(values, dtype=object)
+    if infer_dtype(objects, skipna=False) == "string":
+        return pd.Index(objects, dtype=object)
+    codes, distinct = pd.factorize(objects)
     return pd.Index(np.array([*map(_label, distinct), ""], dtype=object)[codes], dtype=object)
 
 

@@ -22,6 +22,8 @@ class RawStudy:
     #: One row per gene: gene (unique), symbol.
     genes: pd.DataFrame
     notes: tuple[Note, ...] = ()
+    #: False where the file leaves out the genes that it counted no reads of.
+    lists_every_gene: bool = True
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Stored:
     #: Indexed by the features' names, with whatever columns the file has.
     features: pd.DataFrame
     notes: tuple[Note, ...] = ()
+    lists_every_gene: bool = True
 
 
 @dataclass(frozen=True)
@@ -45,3 +48,5 @@ class Slot:
     load: Callable[[], Stored]
     #: The first few cells × features, where that is cheaper than `load`. It can rule the slot out.
     peek: Callable[[], Any] | None = None
+    #: False for what is used only if `--layer` names it, such as Seurat's SCT beside RNA.
+    by_default: bool = True

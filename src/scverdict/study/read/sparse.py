@@ -59,6 +59,37 @@ def as_csr(values: Any) -> csr_array:
     return matrix
 
 
+def read_compressed(group: Any, layout: str, shape: tuple[int, ...], first_rows: int | None = None) -> Any:
+    """A CSR or CSC matrix from the arrays data, indices and indptr of an HDF5 or Zarr group."""
+    rows, columns = shape
+    if first_rows is not None:
+        rows = min(rows, first_rows)
+    indptr = narrow_offsets(group["indptr"][: (rows if layout == "csr" else columns) + 1])
+    data, indices = (group[name][: int(indptr[-1])] for name in ("data", "indices"))
+    if indices.dtype != indptr.dtype and indices.max(initial=0) < max(shape):
+        indices = indices.astype(indptr.dtype)
+    build = csr_array if layout == "csr" else csc_array
+    return build((data.astype(_supported(data.dtype), copy=False), indices, indptr), shape=(rows, columns))
+
+
+def move_columns(matrix: csr_array, targets: Ints, width: int) -> csr_array:
+    """Put each column at its target in a matrix of the given width, or leave it out where that is -1."""
+    if (targets < 0).any():
+        matrix, targets = matrix[:, targets >= 0], targets[targets >= 0]
+    columns = targets.astype(matrix.indices.dtype)[matrix.indices]
+    return csr_array((matrix.data, columns, matrix.indptr), (matrix.shape[0], width))
+
+
+def _supported(dtype: np.dtype) -> np.dtype:
+    """scipy takes neither half precision nor a foreign byte order."""
+    return np.result_type(dtype, np.float32 if dtype.kind == "f" else np.bool_)
+
+
+def narrow_offsets(indptr: Ints) -> Ints:
+    """In 32 bits where they fit, or scipy would widen the indices to match."""
+    return indptr.astype(np.int32) if indptr[-1] <= np.iinfo(np.int32).max else indptr
+
+
 def _widened(matrix: Any) -> Any:
     """In 64 bits, so that adding up duplicate entries cannot overflow."""
     return matrix.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
@@ -67,18 +98,16 @@ def _widened(matrix: Any) -> Any:
 def _from_dense(values: Any) -> csr_array:
     """In blocks of rows, so that an array on disk is never in memory as a whole."""
     rows, width = values.shape
-    step = max(1, _VALUES_PER_BLOCK // max(width, 1))
-    # scipy takes neither half precision nor a foreign byte order.
-    dtype = np.result_type(values.dtype, np.float32 if values.dtype.kind == "f" else np.bool_)
+    # Whole chunks, or each would be decompressed several times.
+    chunk = (getattr(values, "chunks", None) or (1,))[0]
+    step = chunk * max(1, _VALUES_PER_BLOCK // (chunk * max(width, 1)))
     data, indices, lengths = [], [], [np.zeros(1, np.int64)]
     for start in range(0, rows, step):
-        block = np.asarray(values[start : start + step], dtype)
+        block = np.asarray(values[start : start + step], _supported(values.dtype))
         stored = block != 0
         positions = np.flatnonzero(stored)
         data.append(block.ravel()[positions])
         indices.append((positions % width).astype(np.int32))
         lengths.append(np.count_nonzero(stored, axis=1))
-    indptr = np.concatenate(lengths).cumsum()
-    if indptr[-1] <= np.iinfo(np.int32).max:
-        indptr = indptr.astype(np.int32)
+    indptr = narrow_offsets(np.concatenate(lengths).cumsum())
     return csr_array((np.concatenate(data), np.concatenate(indices), indptr), shape=(rows, width))

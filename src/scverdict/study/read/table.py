@@ -1,16 +1,54 @@
-"""Users' tables."""
+"""Users' tables of annotations: CSV, TSV or .xlsx."""
 
 import os
+import re
 
+import numpy as np
 import pandas as pd
 
-from scverdict.errors import unknown
+from scverdict.errors import InputError, unknown
+from scverdict.study.read.files import local_path
+from scverdict.study.read.names import fold
+from scverdict.study.read.rows import Rows, open_rows
+
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NA|NaN|-?Inf|")
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Every field as text; only an empty one is missing."""
-    separator = "," if ".csv" in os.fspath(path) else "\t"
-    return pd.read_csv(path, sep=separator, dtype=object, keep_default_na=False, na_values=[""])
+    """Every field as text, without stray spaces. Only an empty one is missing; NA and 01 stay as they are.
+
+    Decimal commas become points. A column without a header is named by its place: 'column 1'.
+    """
+    with open_rows(local_path(path)) as rows:
+        table = text_frame(rows.header, [fields for _, fields in rows.body], rows)
+        if table.empty:
+            raise InputError("It has a header but no rows.")
+        return table
+
+
+def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.DataFrame:
+    columns: dict[str, np.ndarray] = {}
+    fields = np.array(body, dtype=object).reshape(len(body), len(header))
+    for place, name in enumerate(header):
+        codes, distinct = pd.factorize(fields[:, place])
+        labels = _decimal_points([label.strip() for label in distinct], source.delimiter)
+        if not name and not any(labels):
+            continue
+        name = name or f"column {place + 1}"
+        values = np.array([label or None for label in labels], dtype=object)[codes]
+        if not np.array_equal(columns.setdefault(name, values), values):
+            raise InputError(f"Two different columns are named {name!r}. Rename one.")
+    return pd.DataFrame(columns, dtype=object)
+
+
+def _decimal_points(labels: list[str], delimiter: str) -> list[str]:
+    if delimiter not in (";", "\t") or not all(map(_DECIMAL_COMMA.fullmatch, labels)):
+        return labels
+    # Only semicolons prove that 1,234 is not a thousand and more.
+    if delimiter == "\t" and all(_THOUSANDS.fullmatch(label) for label in labels if "," in label):
+        return labels
+    return [label.replace(",", ".") for label in labels]
 
 
 def find_column(frame: pd.DataFrame, name: str, what: str) -> str:
@@ -21,8 +59,3 @@ def find_column(frame: pd.DataFrame, name: str, what: str) -> str:
     if len(close) != 1:
         raise unknown(what, name, map(str, frame.columns))
     return close[0]
-
-
-def fold(name: object) -> str:
-    """A header without regard to case and stray spaces."""
-    return " ".join(str(name).split()).casefold()

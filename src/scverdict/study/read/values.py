@@ -11,7 +11,8 @@ from scverdict.study.read.limits import MAX_COUNT
 #: Small enough to stay in the cache, so that the several checks cost one pass over memory.
 _VALUES_PER_BLOCK = 65_536
 _CELLS_EXAMINED = 200
-_LOGGED = "look log-normalised"
+#: Logarithms of normalised counts stay below this, in any usual base.
+LARGEST_LOG = 21
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ def _transformation(matrix: csr_array) -> str | None:
     """Recognise normalisation by its traces, which estimated counts lack.
 
     Undoing it gives every cell the same total or, even after genes were removed, values that are whole
-    multiples of the cell's smallest one.
+    multiples of one unit per cell.
     """
     rows = np.unique(np.linspace(0, matrix.shape[0] - 1, _CELLS_EXAMINED).astype(int))
     cells = [matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]].astype(np.float64) for row in rows]
@@ -60,11 +61,11 @@ def _transformation(matrix: csr_array) -> str | None:
     cells = [cell for cell in cells if len(cell) and np.ptp(cell) > 0 and (cell % 1).any()]
     if len(cells) < 2:
         return None
-    if max(cell.max() for cell in cells) < 30:
+    if max(cell.max() for cell in cells) < LARGEST_LOG:
         for base in (np.e, 2, 10):
             unlogged = [np.expm1(cell * np.log(base)) for cell in cells]
             if _same_totals(unlogged) or _whole_multiples(unlogged):
-                return _LOGGED
+                return "look log-normalised"
     if _same_totals(cells):
         return f"look normalised: every cell adds up to {cells[0].sum():,.0f}"
     # One unit in all cells is a plain rescaling; size factors differ from cell to cell.
@@ -80,10 +81,13 @@ def _same_totals(cells: list[Floats]) -> bool:
 
 
 def _whole_multiples(cells: list[Floats]) -> bool:
-    fitting = 0
-    for cell in cells:
+    def fits(cell: Floats) -> bool:
         # Only the low multiples, as rounding in a text file blurs the high ones.
-        multiples = np.unique(cell)[1:6] / cell.min()
+        lowest = np.unique(cell)[:6]
+        # A deeply sequenced cell may have no count of 1.
+        multiples = np.array([lowest / lowest[0], lowest / np.diff(lowest).min(initial=np.inf)])
         whole = np.rint(multiples)
-        fitting += bool(((np.abs(multiples - whole) < 0.02) & (whole > 1)).all())
-    return fitting > 0.7 * len(cells)
+        distinct = (np.diff(whole, prepend=0) > 0).all(axis=1)
+        return bool((distinct & (np.abs(multiples - whole) < 0.02).all(axis=1)).any())
+
+    return sum(map(fits, cells)) > 0.7 * len(cells)

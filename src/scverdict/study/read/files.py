@@ -1,0 +1,79 @@
+"""Opening users' files, with one clear line for whatever is wrong with them."""
+
+import bz2
+import gzip
+import lzma
+import os
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from scverdict.errors import InputError
+
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class FileError(InputError):
+    """An input error that already names its file."""
+
+
+def local_path(given: str | os.PathLike[str], beside: Path | None = None) -> Path:
+    """A file or folder that exists and is not empty. A relative path may start beside another file."""
+    # One slash, too, since `Path` and Nextflow collapse the two.
+    if re.match(r"(https?|s?ftp|s3|gs|az|file):/", os.fspath(given), re.IGNORECASE):
+        raise FileError(f"{given} is a URL. Download it, and give the path of the file.")
+    if not os.fspath(given):
+        raise FileError("The path of an input file is empty.")
+    path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises on a name such as ~$cells.xlsx)
+    if beside is not None:
+        # A workflow manager hands over a link to the file, in a folder of its own.
+        staged = beside.is_symlink() and not (beside.parent / path).exists()
+        path = (beside.resolve() if staged else beside).parent / path
+    with reading(path):
+        if not path.exists():
+            raise InputError("There is no such file or folder.")
+        if path.is_file():
+            with path.open("rb") as file:
+                start = file.read(len(_LFS_POINTER))
+            if not start:
+                raise InputError("The file is empty.")
+            if start == _LFS_POINTER:
+                raise InputError("This is a Git LFS pointer, not the data. Run: git lfs pull")
+        elif not path.is_dir():
+            raise InputError("This is a pipe or a device. Save the data as a file.")
+    return path
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() in _OPENERS
+
+
+def extension(path: Path) -> str:
+    """In lower case, without that of any compression: .csv for counts.CSV.gz."""
+    return (path.with_suffix("") if is_compressed(path) else path).suffix.lower()
+
+
+def open_bytes(path: Path) -> IO[bytes]:
+    return _OPENERS.get(path.suffix.lower(), open)(path, "rb")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file in any error. Parsers meet a damaged file with exceptions of every class."""
+    try:
+        yield
+    except (FileError, MemoryError):
+        raise
+    except InputError as error:
+        raise FileError(f"{path}: {error}") from None
+    except PermissionError as error:
+        raise FileError(f"{path}: There is no permission to read it.") from error
+    except Exception as error:
+        detail = " ".join(str(error).split())[:200] or type(error).__name__
+        raise FileError(
+            f"{path}: It cannot be read: it is truncated, damaged, or not of the format that its name says "
+            f"({detail}). Download or export it again."
+        ) from error

@@ -1,0 +1,59 @@
+"""What headers and names say about whether they belong to cells or to genes."""
+
+import re
+from collections.abc import Collection, Sequence
+
+from scverdict.options import Options
+
+_OF = r"s?([ _.-]?(id|name|short_name|barcode|symbol)s?)?"
+CELL_HEADER = re.compile(rf"(cell|barcode|obs){_OF}|cb", re.IGNORECASE)
+GENE_HEADER = re.compile(rf"(gene|feature|symbol|ensembl([ _.]gene)?|var){_OF}", re.IGNORECASE)
+#: Also what R and pandas call a column of names when they are not told.
+NAME_HEADER = re.compile(
+    rf"{CELL_HEADER.pattern}|{GENE_HEADER.pattern}|(sample|donor|index){_OF}|id|name|path|x|v1|",
+    re.IGNORECASE,
+)
+BARCODE = re.compile(r"[ACGT]{6,}")
+
+_CELL_NAME = re.compile(rf"{BARCODE.pattern}|(?i:(?<![a-z])(cell|barcode)[ _.-]?\d)|^(SRR|ERR|GSM)\d{{5}}")
+_GENE_NAME = re.compile(
+    r"ENS[A-Z]*G\d{6}|FBgn\d{7}|WBGene\d{8}|^AT\dG\d{5}|^gene[ _.-]?\d"
+    r"|(^|[_|-])(ACTB|GAPDH|B2M|MALAT1|EEF1A1|MT[-.](CO|ND)\d|(RP[LS]|S100A|SLC|TMEM|ZNF|ZFP|IFIT?|ISG)\d+"
+    r"([A-Z]\d*)?)$",
+    re.IGNORECASE,
+)
+_NAMES_EXAMINED = 20_000
+
+
+def fold(name: object) -> str:
+    """A header without regard to case and stray spaces."""
+    return " ".join(str(name).split()).casefold()
+
+
+def named_columns(options: Options) -> set[str]:
+    """The folded names of all the cell annotations that the options use."""
+    single = (options.condition, options.interaction, options.cell_type, *replicate_columns(options))
+    filtered = (term.partition("=")[0] for term in (*options.subset, *options.exclude))
+    return {fold(name) for name in (*single, *options.covariate, *filtered) if name}
+
+
+def replicate_columns(options: Options) -> list[str]:
+    """The folded names of the columns that tell samples apart, the finest first."""
+    return [fold(name) for name in (options.sample, options.donor, options.batch) if name]
+
+
+def cells_are_rows(rows: Sequence[str], columns: Sequence[str], known_cells: Collection[str]) -> bool | None:
+    """Which way round a table is, by the cells that the metadata lists or else by the look of the names."""
+
+    def listed(names: Sequence[str]) -> bool:
+        # Row numbers would match any column of numbers.
+        return sum(name in known_cells and not name.isdigit() for name in names) > len(names) / 2
+
+    def look(names: Sequence[str]) -> int:
+        some = names[:: 1 + len(names) // _NAMES_EXAMINED]
+        if sum(bool(_CELL_NAME.search(name)) for name in some) > len(some) / 2:
+            return 1
+        return -any(map(_GENE_NAME.search, some))
+
+    evidence = listed(rows) - listed(columns) or look(rows) - look(columns)
+    return evidence > 0 if evidence else None

@@ -1,0 +1,116 @@
+"""A table with one row per file: its `path`, and any annotations for all of its cells."""
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import csr_array, vstack
+
+from scverdict.errors import InputError, listing
+from scverdict.options import Options
+from scverdict.study.read.files import local_path, reading
+from scverdict.study.read.formats import files_of, format_of, read_file
+from scverdict.study.read.genes import unique_ids
+from scverdict.study.read.labels import tidy_labels
+from scverdict.study.read.limits import check_size
+from scverdict.study.read.metadata import add_columns
+from scverdict.study.read.names import fold
+from scverdict.study.read.raw import RawStudy
+from scverdict.study.read.rows import open_rows
+from scverdict.study.read.sparse import move_columns
+from scverdict.study.read.table import find_column, read_table
+from scverdict.study.study import Note
+
+_MOST_COLUMNS = 500
+
+
+def is_sample_sheet(path: Path) -> bool:
+    with reading(path):
+        if format_of(path) != "table":
+            return False
+    with open_rows(path) as rows:
+        # The fly has a gene named path.
+        return len(rows.header) < _MOST_COLUMNS and "path" in map(fold, rows.header)
+
+
+def listed_paths(sheet: Path) -> tuple[pd.DataFrame, list[Path]]:
+    """The sheet, and the file or folder of each row. Relative paths start at the sheet."""
+    table = read_table(sheet)
+    with reading(sheet):
+        entries = table[find_column(table, "path", "column")]
+        if entries.isna().any():
+            raise InputError(f"The row of {listing(table[entries.isna()].iloc[0].dropna(), 3)} has no path.")
+        paths = [local_path(entry, beside=sheet) for entry in entries]
+        if any(map(is_sample_sheet, paths)):
+            raise InputError("It lists another sample sheet. List the files of counts themselves.")
+        matrices = pd.Index([files_of(path)[0].resolve() for path in paths])
+        if matrices.has_duplicates:
+            again = listing(entries[matrices.duplicated()])
+            raise InputError(f"It lists {again} more than once, which would count the same cells twice.")
+    return table, paths
+
+
+def read_sample_sheet(sheet: Path, options: Options, known_cells: Collection[str]) -> RawStudy:
+    table, paths = listed_paths(sheet)
+    parts = [read_file(path, options, known_cells) for path in paths]
+    entries = list(table[find_column(table, "path", "column")])
+    with reading(sheet):
+        genes, matrices, gene_notes = _align_genes(parts, entries)
+        sizes = [len(part.cells) for part in parts]
+        check_size(sum(sizes), len(genes))
+        own = _stack_cells([part.cells for part in parts])
+        cells, column_notes = add_columns(own, table.iloc[np.repeat(np.arange(len(table)), sizes)], options)
+    notes = (*_file_notes(parts, entries), *gene_notes, *column_notes)
+    return RawStudy(vstack(matrices, format="csr"), cells, genes, notes)
+
+
+def _stack_cells(frames: list[pd.DataFrame]) -> pd.DataFrame:
+    """Categories stay categories, though each file has its own."""
+    factors = {name: "category" for frame in frames for name in frame.select_dtypes("category")}
+    cells = pd.concat([frame.astype(object) for frame in frames])
+    return tidy_labels(cells.astype(factors).infer_objects())
+
+
+def _file_notes(parts: list[RawStudy], entries: list[str]) -> list[Note]:
+    """What holds for every file is said once."""
+    tally = Counter(note for part in parts for note in set(part.notes))
+    notes = (
+        note if tally[note] == len(parts) else replace(note, message=f"{entry}: {note.message}")
+        for entry, part in zip(entries, parts, strict=True)
+        for note in part.notes
+    )
+    return list(dict.fromkeys(notes))
+
+
+def _align_genes(
+    parts: list[RawStudy], entries: list[str]
+) -> tuple[pd.DataFrame, list[csr_array], list[Note]]:
+    """A gene that a file does not list is unmeasured there: as zeros, it would pass for an effect."""
+    if all(part.genes["gene"].equals(parts[0].genes["gene"]) for part in parts):
+        return parts[0].genes, [part.counts for part in parts], []
+    tables = [part.genes.assign(gene=unique_ids(part.genes["gene"])) for part in parts]
+    genes = everything = pd.concat(tables).drop_duplicates("gene")
+    smallest = min(map(len, tables))
+    for part, table, entry in zip(parts, tables, entries, strict=True):
+        if part.lists_every_gene:
+            before, genes = genes, genes[genes["gene"].isin(table["gene"])]
+            if len(genes) < smallest / 2:
+                raise InputError(
+                    f"{entry!r} shares only {len(genes):,} of its {len(table):,} genes with the other files: "
+                    f"it has {listing(table['gene'][~table['gene'].isin(genes['gene'])], 2)}, and they have "
+                    f"{listing(before['gene'][~before['gene'].isin(genes['gene'])], 2)}. "
+                    "Count all samples against one reference, with one kind of gene ID."
+                )
+    notes = []
+    if len(lost := everything["gene"][~everything["gene"].isin(genes["gene"])]):
+        message = f"Left out {len(lost):,} genes that are not listed in every file: {listing(lost)}."
+        notes.append(Note("warning", message))
+    wanted = pd.Index(genes["gene"])
+    matrices = [
+        move_columns(part.counts, wanted.get_indexer(table["gene"]), len(wanted))
+        for part, table in zip(parts, tables, strict=True)
+    ]
+    return genes.reset_index(drop=True), matrices, notes
