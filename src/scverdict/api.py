@@ -5,9 +5,27 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+    from scverdict.jobs.analysis import Analysis
     from scverdict.study.prepare import Data
 
 from scverdict.options import Options
+
+
+def analyze(data: "Data", **options: Any) -> "Analysis":
+    """The main job. The result shows itself in a notebook, and its `save(folder)` writes the files.
+
+    `data` and the options are as for `test`.
+    """
+    from scverdict.jobs.analysis import run_analyze
+
+    return run_analyze(data, Options.parse(options))
+
+
+def check(data: "Data", **options: Any) -> str:
+    """What `analyze` would read, fit, drop and skip, in words. Nothing is fitted."""
+    from scverdict.jobs.checking import run_check
+
+    return run_check(data, Options.parse(options))
 
 
 def test(data: "Data", **options: Any) -> "pd.DataFrame":

@@ -8,9 +8,11 @@ from scverdict.catalog.records import Step, Workflow
 from scverdict.catalog.workflows import BUILT_IN
 from scverdict.errors import InputError, unknown
 
-__all__ = ["DEFAULT", "ENTRY_POINT", "Step", "Workflow", "all_workflows", "select"]
+__all__ = ["DEFAULT", "ENTRY_POINT", "FAMILIAR", "Step", "Workflow", "all_workflows", "select"]
 
 DEFAULT = "Mixed"
+#: The test that journal reviewers know, which every analysis shows beside its own choice.
+FAMILIAR = "Pseudobulk_edgeR_Cov"
 ENTRY_POINT = "scverdict.workflows"
 
 

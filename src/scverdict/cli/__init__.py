@@ -6,7 +6,7 @@ import click
 
 from scverdict.cli.running import tell_user
 
-_COMMANDS = ("test", "workflows")
+_COMMANDS = ("analyze", "test", "check", "workflows")
 
 
 class _Commands(click.Group):

@@ -19,13 +19,12 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     from scverdict.jobs.testing import FILES, run_test, write_test
     from scverdict.run.outputs import check_folder, output_folder
-    from scverdict.run.provenance import checksums
-    from scverdict.study.read import input_files
+    from scverdict.run.provenance import input_checksums
 
     check_folder(outdir, FILES)
     results = run_test(data, options)
     with output_folder(outdir) as scratch:
-        write_test(results, options, checksums(input_files(data, options)), scratch)
+        write_test(results, options, input_checksums(data, options), scratch)
     click.echo(f"Results: {outdir / FILES[0]}")
     if results.failed:
         raise SystemExit(FAILED)

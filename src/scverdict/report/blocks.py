@@ -24,7 +24,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Figure:
-    """plotly traces and layout as plain dicts, which may hold arrays. Only a hovertemplate may hold markup."""
+    """plotly traces and layout, as dicts that may hold arrays. Only a hovertemplate may hold markup."""
 
     data: Sequence[dict[str, Any]]
     layout: dict[str, Any]

@@ -14,8 +14,8 @@ from scverdict.correct.correction import Correction
 from scverdict.de.estimates import Estimates
 from scverdict.errors import NeedsMemory, Skip
 from scverdict.recipes import STANDARD, Recipe
-from scverdict.run.needs import check_installed, check_memory
-from scverdict.run.observe import batches_with_both_groups, by_batch, normalised, observe
+from scverdict.run.needs import check_batches, check_installed, check_memory
+from scverdict.run.observe import by_batch, normalised, observe
 from scverdict.run.plan import Branch, branches
 from scverdict.study.comparison import Comparison
 from scverdict.study.observations import Observations
@@ -109,10 +109,13 @@ def _call(step: Step, observations: Observations, workflow: Workflow, settings: 
     return step.load(settings.engine)(observations, recipe)
 
 
-def _input(comparison: Comparison, workflow: Workflow, settings: Settings) -> Observations:
+def checked_input(comparison: Comparison, workflow: Workflow, settings: Settings) -> Observations:
+    """The workflow's input, or `Skip` for any reason that is known before a fit."""
     for step in workflow.steps:
         check_installed(step, settings.engine)
-    return observe(comparison, workflow)
+    observations = observe(comparison, workflow)
+    check_batches(workflow, observations)
+    return observations
 
 
 def _correct(comparison: Comparison, workflow: Workflow, settings: Settings) -> Correction:
@@ -120,11 +123,7 @@ def _correct(comparison: Comparison, workflow: Workflow, settings: Settings) -> 
     assert step is not None
     # The result serves every workflow of the branch, so it must not depend on the first one's test.
     source = replace(workflow, test=step, adjusted=False, detection_rate=False)
-    cells = _input(comparison, source, settings)
-    if step.needs_batches and not cells.batch.any():
-        raise Skip(f"{step.name} needs two or more batches")
-    if step.needs_batches and cells.group is not None and not batches_with_both_groups(cells, 1).size:
-        raise Skip(f"no batch holds both conditions, so {step.name} would remove the effect itself")
+    cells = checked_input(comparison, source, settings)
     cells = normalised(cells, workflow, settings.engine)
     if not settings.recipe.corrections_see_groups:
         cells = replace(cells, group=None)
@@ -133,14 +132,12 @@ def _correct(comparison: Comparison, workflow: Workflow, settings: Settings) -> 
 
 
 def _fit_batches(comparison: Comparison, workflow: Workflow, settings: Settings) -> BatchFits:
-    cells = _input(comparison, workflow, settings)
+    cells = checked_input(comparison, workflow, settings)
     fits: list[Estimates] = []
     detected = []
     for batch in by_batch(cells):
         fits.append(_call(workflow.test, normalised(batch, workflow, settings.engine), workflow, settings))
         detected.append(np.diff(batch.counts.indptr))
-    if len(fits) < 2:
-        raise Skip("a meta-analysis needs two or more batches that hold both conditions")
     notes = [note for fit in fits for note in fit.notes]
     if left_out := cells.batch.max() + 1 - len(fits):
         notes.append(f"{left_out} batches with too few cells of one condition take no part.")
@@ -165,7 +162,7 @@ def _finish(
         assert workflow.combination is not None
         estimates = workflow.combination.load(settings.engine)(product)
     else:
-        observations = _input(comparison, workflow, settings)
+        observations = checked_input(comparison, workflow, settings)
         if product is not None and workflow.correction:
             observations = replace(observations, corrected=product.values)
         else:

@@ -1,11 +1,13 @@
-"""Whether this installation and this machine can run a step."""
+"""Whether the installation, the batches and the memory allow a workflow to run."""
 
 from importlib.util import find_spec
 
 import psutil
 
-from scverdict.catalog import Step
+from scverdict.catalog import Step, Workflow
 from scverdict.errors import NeedsMemory, Skip
+from scverdict.run.observe import batches_with_both_groups
+from scverdict.study.observations import Observations
 
 
 def check_installed(step: Step, engine: str) -> None:
@@ -16,6 +18,16 @@ def check_installed(step: Step, engine: str) -> None:
 
         if missing := missing_packages(step.r_packages):
             raise Skip(f"{step.name} under --engine r needs the R package {', '.join(missing)}")
+
+
+def check_batches(workflow: Workflow, cells: Observations) -> None:
+    if workflow.combination and (cells.group is None or len(batches_with_both_groups(cells)) < 2):
+        raise Skip("a meta-analysis needs two or more batches that hold both conditions")
+    if (step := workflow.correction) and step.needs_batches:
+        if not cells.batch.any():
+            raise Skip(f"{step.name} needs two or more batches")
+        if cells.group is not None and not len(batches_with_both_groups(cells)):
+            raise Skip(f"no batch holds both conditions, so {step.name} would remove the effect itself")
 
 
 def check_memory(step: Step, shape: tuple[int, int], allowed: int | None) -> None:

@@ -14,7 +14,7 @@ from scverdict.study.design import NEITHER, Design
 from scverdict.study.model import Model, build_model
 from scverdict.study.observations import Observations
 
-#: A batch takes part in a meta-analysis if it has this many cells on each side.
+#: A batch holds a group if it has this many of its cells.
 _LEAST_CELLS = 3
 
 
@@ -41,16 +41,16 @@ def normalised(observations: Observations, workflow: Workflow, engine: str = "na
 def by_batch(observations: Observations) -> Iterator[Observations]:
     """The cells of each batch that holds both groups."""
     assert observations.group is not None
-    for batch in batches_with_both_groups(observations, _LEAST_CELLS):
+    for batch in batches_with_both_groups(observations):
         keep = observations.batch == batch
         group = observations.group[keep]
         yield replace(_take(observations, keep), model=build_model(np.arange(2.0), rows=group))
 
 
-def batches_with_both_groups(observations: Observations, least: int) -> Ints:
+def batches_with_both_groups(observations: Observations) -> Ints:
     cells = np.zeros((observations.batch.max() + 1, 2), int)
     np.add.at(cells, (observations.batch, observations.group), 1)
-    return np.flatnonzero(cells.min(axis=1) >= least)
+    return np.flatnonzero(cells.min(axis=1) >= _LEAST_CELLS)
 
 
 def _take(observations: Observations, keep: Flags) -> Observations:

@@ -39,8 +39,8 @@ def check_folder(folder: Path, names: Iterable[str]) -> None:
         raise InputError(f"Cannot write to {folder}: {existing} is not a folder that you can write to.")
     if foreign := sorted({name for name in names if os.path.lexists(folder / name)} - own_files(folder)):
         raise InputError(
-            f"{folder} already has {listing(foreign)}, which scverdict did not write or which has been changed "
-            "since. Move that away, or choose another output folder."
+            f"{folder} already has {listing(foreign)}, which scverdict did not write or which has been "
+            "changed since. Move that away, or choose another output folder."
         )
 
 

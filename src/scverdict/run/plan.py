@@ -1,4 +1,4 @@
-"""The plan: workflows grouped so that each shared step is computed once. Nextflow and the CLI both follow it."""
+"""The plan that Nextflow and the CLI both follow: workflows grouped by the step that they share."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -15,11 +15,14 @@ log = logging.getLogger("scverdict")
 _LEVELS = {"info": logging.INFO, "failed": logging.ERROR}
 
 
+def note_line(note: Note) -> str:
+    where = ", ".join(filter(None, (note.cell_type, note.contrast, note.workflow)))
+    return f"{note.kind.capitalize()}{where and f' ({where})'}: {note.message}"
+
+
 def log_notes(notes: Iterable[Note]) -> None:
     for note in notes:
-        where = ", ".join(filter(None, (note.cell_type, note.contrast, note.workflow)))
-        level = _LEVELS.get(note.kind, logging.WARNING)
-        log.log(level, "%s%s: %s", note.kind.capitalize(), where and f" ({where})", note.message)
+        log.log(_LEVELS.get(note.kind, logging.WARNING), "%s", note_line(note))
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 from collections.abc import Iterable
 from dataclasses import asdict
@@ -14,6 +15,7 @@ from typing import Any
 from scverdict.catalog import ENTRY_POINT, Workflow
 from scverdict.errors import Skip
 from scverdict.options import Options
+from scverdict.study.read import input_files
 from scverdict.study.study import Note, Study
 
 #: Of run.json and the tables beside it.
@@ -46,6 +48,13 @@ def code_digest() -> str:
 
 def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
     return [{"file": path.name, "sha256": file_digest(path)} for path in files]
+
+
+def input_checksums(data: object, options: Options) -> list[dict[str, str]]:
+    """Of every file that the run reads; data in memory has none."""
+    others = options.known_genes, options.gene_sets, options.bulk
+    files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
+    return checksums([*files, *(Path(name) for name in others if name)])
 
 
 def _r_versions(workflows: Iterable[Workflow]) -> dict[str, str]:

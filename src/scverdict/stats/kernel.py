@@ -52,7 +52,7 @@ def thread_count() -> int:
 
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
-    """Let `in_parallel` use `count` threads, or all cores. BLAS keeps to one: its rounding depends on them."""
+    """Let `in_parallel` use `count` threads, or all cores. BLAS keeps to one, for repeatable rounding."""
     token = _threads.set(count or numba.config.NUMBA_DEFAULT_NUM_THREADS)
     try:
         with threadpool_limits(1):

@@ -55,5 +55,6 @@ def confounding_message(samples: Samples, finding: str) -> str:
     shown = table[table.any(axis=1)].to_string(max_rows=_MOST_ROWS_SHOWN, max_cols=_MOST_ROWS_SHOWN)
     return (
         f"{finding}, so their effects cannot be separated. Add batches that hold both conditions, or leave "
-        f"out --batch if you accept that the batch effect will be read as the condition's. Cells per batch:\n{shown}"
+        f"out --batch if you accept that the batch effect will be read as the condition's. "
+        f"Cells per batch:\n{shown}"
     )

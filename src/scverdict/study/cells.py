@@ -156,8 +156,8 @@ def _check_replicates(
     unit = "donor" if "donor" in labels else "batch"
     if unit in labels and options.min_cells > 1 and 2 * labels[unit].nunique() > len(labels) >= 10:
         raise InputError(
-            f"Column {names[unit]!r} has {labels[unit].nunique():,} different values for {len(labels):,} cells, "
-            f"so it names cells. Give {flag(unit)} a column that groups them."
+            f"Column {names[unit]!r} has {labels[unit].nunique():,} different values for "
+            f"{len(labels):,} cells, so it names cells. Give {flag(unit)} a column that groups them."
         )
     if "donor" in labels or options.cells_are_replicates:
         return
@@ -171,8 +171,9 @@ def _check_replicates(
             same_as_batch = pairs == len(donors.categories) == labels["batch"].nunique()
             if 1 < len(donors.categories) <= len(labels) / 2 and not same_as_batch:
                 raise InputError(
-                    f"Column {name!r} looks like donors, and without --donor each batch would be taken as one "
-                    f"donor. Add --donor {name!r}; or, if batches are the replicates, --donor {names['batch']!r}."
+                    f"Column {name!r} looks like donors, and without --donor each batch would be taken "
+                    f"as one donor. Add --donor {name!r}; or, if batches are the replicates, "
+                    f"--donor {names['batch']!r}."
                 )
         return
     usable = [name for name in free if 1 < table[name].nunique() <= min(len(table) / 5, MOST_LEVELS["donor"])]
@@ -191,6 +192,6 @@ def _check_samples(labels: pd.DataFrame) -> None:
             values = labels.groupby("sample", observed=True)[role].unique()
             for sample, found in values[values.map(len) > 1].items():
                 raise InputError(
-                    f"Sample {sample!r} carries more than one {role}: {listing(found)}. Correct its labels, or "
-                    "leave out --sample if that column names pools."
+                    f"Sample {sample!r} carries more than one {role}: {listing(found)}. Correct its labels, "
+                    "or leave out --sample if that column names pools."
                 )

@@ -1,0 +1,28 @@
+"""`scverdict analyze`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scverdict.cli.parameters import outdir_option, study_options
+from scverdict.cli.running import FAILED
+from scverdict.options import STAGES, Options
+
+
+@click.command("analyze")
+@study_options(*STAGES)
+@outdir_option
+def command(data: str, outdir: Path, **given: Any) -> None:
+    """Audition the workflows on DATA, choose one, and report its genes."""
+    options = Options.parse(given)
+
+    from scverdict.jobs.analysis import FILES, run_analyze
+    from scverdict.run.outputs import check_folder
+
+    check_folder(outdir, FILES)
+    analysis = run_analyze(data, options)
+    analysis.save(outdir)
+    click.echo(f"Report: {outdir / 'report.html'}")
+    if analysis.failed:
+        raise SystemExit(FAILED)
