@@ -12,8 +12,8 @@ import numpy as np
 from scverdict.arrays import Flags, Floats
 from scverdict.errors import Skip
 from scverdict.stats.local_regression import local_means
-from scverdict.stats.nb.interpolant import cubic_spline, peak
 from scverdict.stats.nb.regression import Fit, Regression
+from scverdict.stats.nb.spline_peak import spline_peak
 from scverdict.stats.nb.strata import Strata
 from scverdict.stats.tmm import effective_library_size
 from scverdict.study.observations import Observations
@@ -62,7 +62,7 @@ def log2_fold_change(regression: Regression, dispersion: Floats) -> tuple[Floats
 
 
 def _maximiser(profile: Floats) -> Floats:
-    return _GRID[0] * 2 ** peak(cubic_spline(len(_GRID)), profile)
+    return _GRID[0] * 2 ** spline_peak(profile)
 
 
 def _adjusted_profile(regression: Regression) -> Floats:

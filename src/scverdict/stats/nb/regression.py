@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Flags, Floats
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.kernel import in_parallel
 from scverdict.stats.nb import newton
 from scverdict.stats.nb.histogram import Histogram
@@ -43,7 +43,7 @@ class Fit:
         """Without the terms that `Histogram` holds."""
         return self.count_term + self.mean_term
 
-    def leverage(self, strata: Strata, genes: slice | Floats) -> Floats:
+    def leverage(self, strata: Strata, genes: slice | Ints) -> Floats:
         """Strata × genes: x' information⁻¹ x."""
         assert self.factor is not None
         links, inverse = self.factor[:, :-1, genes], self.factor[:, -1, genes]
@@ -141,8 +141,11 @@ class Regression:
         in_parallel(work, self._n_tiles)
         return counts, cells
 
-    def _first_guess(self, strata: Strata, prior_count: float, floor: Floats | float) -> Floats:
+    def first_guess(
+        self, floor: Floats | float, strata: Strata | None = None, prior_count: float = 0.0
+    ) -> Floats:
         """Each block's rate, and no other effects."""
+        strata = strata or self.strata
         block = strata.block[strata.stratum]
         size = np.exp(self.offset)
         totals = self._block_totals if strata.n_blocks > 1 else self._block_totals.sum(0, keepdims=True)
@@ -187,7 +190,7 @@ class Regression:
         per_gene[0], per_gene[1], per_gene[2] = dispersion, floor, np.log(floor)
         settings = _to_tiles(per_gene)
         prior = _to_tiles(per_gene[:0] if precision is None else precision)
-        beta = _to_tiles(self._first_guess(strata, prior_count, floor) if start is None else start)
+        beta = _to_tiles(self.first_guess(floor, strata, prior_count) if start is None else start)
         system_shape = (n_terms, n_columns + 2, LANES)
         systems = np.empty((self._n_tiles if keep_factor else 0, *system_shape))
         summaries = np.zeros((self._n_tiles, newton.SUMMARY_ROWS, LANES))
@@ -219,6 +222,10 @@ class Regression:
             converged=summary[newton.LAST_MOVE] <= tolerance,
             factor=_from_tiles(systems[:, :, :-1], self.n_genes) if keep_factor else None,
         )
+
+    def evaluate(self, dispersion: float, coefficients: Floats, floor: Floats | float) -> Fit:
+        """The likelihood and the information at given coefficients."""
+        return self.fit(dispersion, start=coefficients, tolerance=np.inf, floor=floor)
 
     def gamma_terms(self, dispersion: float) -> Floats:
         """What `Fit.log_likelihood` lacks, up to a constant, for comparing dispersions."""

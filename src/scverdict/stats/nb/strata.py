@@ -50,6 +50,12 @@ class Strata:
     def residual_df(self) -> int:
         return len(self.stratum) - self.n_terms
 
+    def highest(self, values: Floats) -> Floats:
+        """Each stratum's maximum of a value per observation."""
+        highest = np.full(len(self.block), -np.inf)
+        np.maximum.at(highest, self.stratum, values)
+        return highest
+
     def without_tested(self) -> "Strata":
         return replace(self, columns=self.columns[:, :-1].copy())
 

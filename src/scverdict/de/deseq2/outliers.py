@@ -1,0 +1,104 @@
+"""Counts with a large Cook's distance, judged against a variance that outliers cannot inflate."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+from scipy.sparse import csc_array, hstack
+
+from scverdict.arrays import Flags, Floats, Ints
+from scverdict.de.deseq2.moments import dense_counts, stratum_moments
+from scverdict.stats.nb.regression import Fit, Regression
+from scverdict.stats.nb.strata import Strata, gene_ranges
+
+#: Replicates that a stratum needs for its outliers to be found, and to be replaced.
+_TO_JUDGE, _TO_REPLACE = 3, 7
+_LEAST_DISPERSION = 0.04
+
+
+@dataclass(frozen=True)
+class Outliers:
+    untestable: Flags  #: genes with an outlier among too few replicates to replace it
+    replaced: Ints  #: genes to refit
+    counts: csc_array  #: theirs, after replacement and with the pseudocount
+
+
+def _trimmed_mean(values: Floats, share: float) -> Floats:
+    cut = int(values.shape[1] * share)
+    return np.sort(values, axis=1)[:, cut : values.shape[1] - cut].mean(axis=1)
+
+
+def _robust_dispersion(normalised: Floats, strata: Strata) -> Floats:
+    """From the largest trimmed variance of any stratum; `normalised` is genes × observations."""
+    variance = np.zeros(len(normalised))
+    members = np.split(np.argsort(strata.stratum), np.cumsum(strata.sizes)[:-1])
+    for stratum in np.flatnonzero(strata.sizes >= _TO_JUDGE):
+        values, size = normalised.take(members[stratum], axis=1), strata.sizes[stratum]
+        share, unbias = (1 / 3, 2.04) if size <= 3 else (1 / 4, 1.86) if size <= 23 else (1 / 8, 1.51)
+        squares = np.square(values - _trimmed_mean(values, share)[:, None])
+        variance = np.maximum(variance, unbias * _trimmed_mean(squares, share))
+    mean = normalised.mean(axis=1)
+    return np.maximum((variance - mean) / mean**2, _LEAST_DISPERSION)
+
+
+def _distance(count: Floats, mean: Floats, dispersion: Floats | float, hat: Floats) -> Floats:
+    """Cook's distance times the number of terms."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (count - mean) ** 2 * hat / (mean * (1 + dispersion * mean) * (1 - hat) ** 2)
+
+
+def _information(mean: Floats, dispersion: Floats, floor: Floats) -> Floats:
+    return 1 / (1 / np.maximum(mean, floor) + dispersion)
+
+
+def _suspects(regression: Regression, fit: Fit, dispersion: Floats, floor: Floats, cutoff: float) -> Ints:
+    """The genes that an upper bound does not clear.
+
+    For a given normalised count, the distance grows with the size factor. So no observation of a stratum
+    exceeds its most extreme normalised count placed in its largest cell.
+    """
+    strata = regression.strata
+    largest = strata.highest(np.exp(regression.offset))[:, None]
+    suspect = np.empty(regression.n_genes, bool)
+    for genes in gene_ranges(regression.n_genes, strata.columns.size):
+        rate = np.exp(strata.predict(fit.coefficients[:, genes]))
+        extreme = np.maximum(stratum_moments(regression, genes)[2], 2 * rate)
+        hat = fit.leverage(strata, genes) * _information(largest * rate, dispersion[genes], floor[genes])
+        bound = _distance(largest * extreme, largest * rate, _LEAST_DISPERSION, np.minimum(hat, 1))
+        suspect[genes] = (bound[strata.sizes >= _TO_JUDGE] > cutoff).any(axis=0)
+    return np.flatnonzero(suspect & (np.diff(regression.counts.indptr) > 0))
+
+
+def find_outliers(regression: Regression, fit: Fit, dispersion: Floats, floor: Floats) -> Outliers:
+    strata, size = regression.strata, np.exp(regression.offset)
+    replicates = strata.sizes[strata.stratum]
+    untestable = np.zeros(regression.n_genes, bool)
+    replaced, new_counts = [np.empty(0, int)], [csc_array((len(size), 0))]
+    if replicates.max() < _TO_JUDGE:
+        return Outliers(untestable, replaced[0], new_counts[0])
+    cutoff = strata.n_terms * special.fdtri(strata.n_terms, strata.residual_df, 0.99)
+    suspects = _suspects(regression, fit, dispersion, floor, cutoff)
+    for part in gene_ranges(len(suspects), max(len(size), strata.columns.size)):
+        genes = suspects[part]
+        counts = dense_counts(regression, genes)
+        mean = np.exp(strata.predict(fit.coefficients[:, genes])).T.take(strata.stratum, axis=1) * size
+        hat = fit.leverage(strata, genes).T.take(strata.stratum, axis=1)
+        hat *= _information(mean, dispersion[genes, None], floor[genes, None])
+        if regression.weights is not None:
+            hat *= regression.weights[:, genes].T
+        distance = _distance(counts, mean, _robust_dispersion(counts / size, strata)[:, None], hat)
+        outlying = distance > cutoff
+
+        flagged = outlying[:, (replicates >= _TO_JUDGE) & (replicates < _TO_REPLACE)].any(axis=1)
+        if len(strata.block) == 2 and flagged.any():
+            # In a plain comparison of two groups, a count that three others exceed is no reason to drop a gene.
+            worst = np.take_along_axis(counts, np.nan_to_num(distance).argmax(axis=1)[:, None], axis=1)
+            flagged &= (counts > worst).sum(axis=1) < 3
+        untestable[genes] = flagged
+
+        outlying &= replicates >= _TO_REPLACE
+        changed = outlying.any(axis=1)
+        typical = np.floor(_trimmed_mean(counts[changed] / size, 0.2)[:, None] * size)
+        replaced.append(genes[changed])
+        new_counts.append(csc_array(np.where(outlying[changed], typical, counts[changed]).T))
+    return Outliers(untestable, np.concatenate(replaced), hstack(new_counts, format="csc"))
