@@ -62,6 +62,8 @@ def prepare(data: Data, options: Options) -> tuple[Study, Iterator[Comparison]]:
     rows = cells.labels.index.to_numpy()
     grouped = _Grouped(raw.counts, cells, rows, samples, sample, passes.tally(raw.counts, rows, sample))
     notes = [*raw.notes, *cells.notes, *_pooling_notes(grouped)]
+    if options.cells_are_replicates:
+        notes.append(Note("warning", "Cells are taken as replicates, so all results are exploratory."))
     outlines = _outlines(grouped, contrasts, options, notes)
     study = _study(raw, grouped, outlines, notes, options)
     return study, (_comparison(grouped, outline, options) for outline in outlines)

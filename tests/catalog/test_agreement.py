@@ -1,0 +1,54 @@
+"""Whole workflows, from the files to the table, against the R originals' results."""
+
+from functools import cache
+
+import pytest
+from support.reference import DATASETS, DESIGN, concordance, folder, r_result, signed_log_p
+
+import scverdict
+from scverdict.catalog import all_workflows
+
+#: These do not repeat themselves from seed to seed in R either, and are judged by their scores instead.
+RANDOM = ("scMerge", "ZW_BEC", "Scanorama", "scVI", "scGen")
+COMPARED = [name for name in all_workflows() if not name.startswith((*RANDOM, "Mixed"))]
+#: Under the standard recipe, these are the packages' defaults.
+STANDARD = {"DESeq2_Cov": "DESeq2_poscounts_Cov", "edgeR_Cov": "edgeR_default_Cov"}
+
+
+def least_concordance(name):
+    if name == "Raw_Wilcox" or name.startswith(("limmatrend", "limmavoom")):
+        return 0.9999
+    if name.startswith(("ZW_", "Seurat", "DEsingle", "Linnorm")):
+        return 0.98
+    row = all_workflows()[name]
+    return 0.995 if row.correction or row.combination or row.detection_rate or name == "monocle" else 0.999
+
+
+@cache
+def native(dataset, recipe):
+    names = COMPARED if recipe == "paper" else list(STANDARD)
+    return scverdict.test(folder(dataset), **DESIGN, workflow=names, recipe=recipe).set_index("gene")
+
+
+def assert_agrees(ours, theirs, least):
+    ours = ours.loc[theirs.index]
+    assert concordance(signed_log_p(ours), signed_log_p(theirs)) >= least
+    finite = theirs["effect"].abs() < float("inf")
+    assert concordance(ours["effect"][finite].fillna(0), theirs["effect"][finite]) >= least
+
+
+@pytest.mark.parametrize("dataset", DATASETS)
+def test_the_paper_recipe_agrees_with_r(dataset, subtests):
+    table = native(dataset, "paper")
+    compared = [name for name in COMPARED if len(r_result(dataset, name))]
+    assert len(compared) >= 39
+    for name in compared:
+        with subtests.test(name):
+            assert_agrees(table[table["workflow"] == name], r_result(dataset, name), least_concordance(name))
+
+
+@pytest.mark.parametrize("dataset", DATASETS)
+@pytest.mark.parametrize("name", STANDARD)
+def test_the_standard_recipe_agrees_with_the_packages_defaults(dataset, name):
+    table = native(dataset, "standard")
+    assert_agrees(table[table["workflow"] == name], r_result(dataset, STANDARD[name]), 0.999)
