@@ -10,13 +10,14 @@ import numpy as np
 from scverdict.arrays import Floats
 from scverdict.de.estimates import Estimates
 from scverdict.de.mixed.fitting import MixedFit, fit
+from scverdict.recipes import STANDARD, Recipe
 from scverdict.study.observations import Observations
 
 __all__ = ["MixedFit", "fit", "test"]
 
 
-def test(observations: Observations) -> Estimates:
-    """Log2 fold changes, intervals and p-values from all the cells of all the samples."""
+def test(observations: Observations, recipe: Recipe = STANDARD) -> Estimates:
+    """Log2 fold changes, intervals and p-values from all the cells of all the samples, under any recipe."""
     fitted = fit(observations)
 
     def for_every_gene(values: Floats) -> Floats:

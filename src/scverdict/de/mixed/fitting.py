@@ -7,6 +7,7 @@ import numpy as np
 from scverdict.arrays import Flags, Floats
 from scverdict.de.mixed.between import gene_strata, learn_variance, no_variance
 from scverdict.de.mixed.centre import find_mode, shrink
+from scverdict.de.mixed.learned import sharpened
 from scverdict.de.mixed.levels import Levels, sample_levels
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.regression import regress
@@ -81,6 +82,7 @@ def fit(observations: Observations) -> MixedFit:
 
     size = observations.library_size / observations.library_size.mean()
     rates = negative_binomial_rates(counts, size, sample, n_samples)
+    rates = sharpened(counts, size, sample, rates) or rates
     levels = sample_levels(rates, model)
     if cells_suffice:
         posterior = no_variance(model, levels)

@@ -40,9 +40,11 @@ def sample_levels(rates: SampleRates, model: Model) -> Levels:
     shifted and scaled by its exact Poisson moments so that it has the true level as its mean. It is thus the
     log rate where counts are many, and linear in them where they are few, and small samples bring no bias.
     """
-    response = np.log(rates.rate + rates.shot / 2)
+    response = rates.rough_level()
     sampling = rates.variance(response)
-    expected, shift = np.empty_like(response), np.zeros((len(response), 1))
+    shift = np.median(response - response.mean(axis=0), axis=1, keepdims=True)
+    response -= shift
+    expected = np.empty_like(response)
     for _ in range(_ROUNDS):
         fit = regress(model, response, sampling + _WORKING_VARIANCE)
         step = _common_shift(fit)

@@ -32,6 +32,13 @@ class SampleRates:
         """The sampling variance of the log rate, where the true log rate is `level`."""
         return self.shot * np.exp(-level) + self.excess
 
+    def rough_level(self) -> Floats:
+        """The log rate with half a count added."""
+        return np.log(self.rate + self.shot / 2)
+
+    def take(self, genes: Ints) -> "SampleRates":
+        return SampleRates(*(values.take(genes, axis=-1) for values in vars(self).values()))
+
 
 def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_samples: int) -> SampleRates:
     """Solve each sample's negative binomial score equation, Σ (count - mean) / (1 + dispersion × mean) = 0.
