@@ -16,7 +16,7 @@ def two_groups(observations: Observations) -> tuple[Ints, Floats]:
 
 
 def difference_scale(observations: Observations, log2: bool) -> str:
-    """The scale of a difference in mean log values. Zeros damp it in cells, so only sums give fold changes."""
+    """The scale of a difference in mean log values. Zeros damp it, so only sums give fold changes."""
     if observations.corrected is not None:
         return "corrected_difference"
     if not log2:
@@ -31,8 +31,10 @@ def seurat_effect(observations: Observations) -> tuple[Floats, str]:
     corrected = observations.corrected
     if corrected is None:
         assert observations.scale is not None
-        means = 1 + observations.counts.T @ (averaging * observations.scale.factor[:, None])
-        return np.log2(means[:, 1] / means[:, 0]), "log2fc"
+        reference, target = (
+            observations.counts.T @ (side * observations.scale.factor) for side in averaging.T
+        )
+        return np.log2((1 + target) / (1 + reference)), "log2fc"
 
     def log_ratio(genes: slice) -> list[Floats]:
         values = corrected[:, genes]

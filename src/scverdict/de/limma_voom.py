@@ -1,7 +1,7 @@
 """limma-voom (Law et al. 2014), one gene at a time, so that neither values nor weights are ever stored.
 
 With N the TMM-scaled library size, the value is log2((y + 0.5) / (N + 1)) up to a constant. A first fit
-gives a lowess curve f of √(residual SD) on mean log2 count, and the second has weights f(fitted log2 count)⁻⁴.
+gives a lowess curve f of √(residual SD) on mean log2 count. The second has weights f(fitted log2 count)⁻⁴.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from scverdict.recipes import Recipe
 from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import LinearModel, over_genes
 from scverdict.stats.lowess import lowess
-from scverdict.stats.moments import ONE, VALUE, VARYING, add_observation, entries
+from scverdict.stats.moments import ONE, VALUE, VARYING, Terms, add_observation, entries, unrolled
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tmm import effective_library_size
 from scverdict.study.observations import LogScale, Observations
@@ -47,7 +47,7 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         levels = block_effects[genes][:, model.block] + coefficients[genes, n_varying:] @ model.columns.T
         slopes = coefficients[genes, :n_varying].copy()
         moments = np.zeros((*levels.shape, VARYING + n_varying, VARYING + n_varying))
-        design = model.stratum, model.varying, offset
+        design = model.stratum, model.varying, unrolled(model.varying), offset
         fitted = np.ascontiguousarray(levels), slopes
         _add_weighted(*entries(counts, genes), *design, *fitted, *curve, np.zeros(len(offset)), moments)
         return tested_term(model.solve(moments))
@@ -88,6 +88,7 @@ def _add_weighted(
     counts: Floats,
     stratum: Ints,
     varying: Floats,
+    terms: Terms,
     offset: Floats,
     levels: Floats,
     slopes: Floats,
@@ -103,17 +104,17 @@ def _add_weighted(
     for gene in range(len(moments)):
         for k in range(np.uint64(starts[gene]), np.uint64(starts[gene + 1])):
             logs[np.uint32(rows[k])] = np.log2(1 + 2 * counts[k])
-        for row in range(len(logs)):
+        for row in range(np.uint64(len(logs))):
             place = np.uint32(stratum[row])
             fitted = levels[gene, place] + offset[row]
-            for i in range(varying.shape[1]):
+            for i in range(len(terms)):
                 fitted += slopes[gene, i] * varying[row, i]
             fitted = min(max(fitted, first), last)
-            segment = np.int64(segment_at[np.uint32((fitted - first) * steps_per_unit)])
-            while fitted > knots[segment + 1]:
-                segment += 1
+            segment = np.uint64(segment_at[np.uint32((fitted - first) * steps_per_unit)])
+            while fitted > knots[segment + np.uint64(1)]:
+                segment += np.uint64(1)
             height = heights[segment] + gradients[segment] * (fitted - knots[segment])
             weight, value = 1 / (height * height) ** 2, logs[row] - offset[row]
             logs[row] = 0
             moments[gene, place, VALUE, VALUE] += weight * value * value
-            add_observation(moments, gene, place, weight, weight * value, varying, row)
+            add_observation(moments, gene, place, weight, weight * value, varying, row, terms)

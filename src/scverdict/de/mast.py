@@ -1,4 +1,4 @@
-"""MAST's hurdle test (Finak et al. 2015): a likelihood ratio for detection plus one for the level if detected.
+"""MAST's hurdle test (Finak et al. 2015): a likelihood ratio for detection plus one for the level.
 
 Detection is a logistic regression. The level is least squares on the m cells that detect the gene, with
 variance (RSS + 2b) / (m + 2a) under an inverse-gamma prior that is learned across genes.

@@ -3,6 +3,8 @@
 Only the values that are not zero are sorted, each carrying its group in its last bit. The zeros are one tie.
 """
 
+from itertools import pairwise
+
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
@@ -15,8 +17,11 @@ from scverdict.stats.moments import entries, stored_values
 from scverdict.stats.tails import log10_normal_p
 from scverdict.study.observations import Observations
 
-#: Values this many floating-point steps apart are tied: 1 count in 100 must tie with 3 in 300.
-_ROUNDING_STEPS = 8
+#: Ratios c / L of whole numbers are equal or differ by 1 / (c L) of their size. Below this product, single
+#: precision tells which, and it sorts twice as fast.
+_SINGLE_PRECISION_PRODUCT = 2e6
+#: Keys this many steps apart differ by rounding alone: 1 count in 100 must tie with 3 in 300.
+_SINGLE_STEPS, _DOUBLE_STEPS = 1, 4
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
@@ -25,15 +30,24 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     # A logarithm changes no rank, so it is not taken.
     factor = np.ones(len(group)) if scale is None else scale.factor
 
+    largest_single = _largest_single_count(observations)
+
     def rank(genes: slice) -> list[Floats]:
         starts, rows, values = entries(matrix, genes)
-        keys = np.empty(len(group))
-        bits = keys.view(np.int64)
+        short, long = np.empty(len(group), np.float32), np.empty(len(group))
+        single, double = (
+            (short, short.view(np.int32), _SINGLE_STEPS),
+            (long, long.view(np.int64), _DOUBLE_STEPS),
+        )
+        precisions = (single, double) if largest_single else (double,)
         results = []
-        for start, stop in zip(starts[:-1].tolist(), starts[1:].tolist(), strict=True):
-            length = _list_keys(start, stop, rows, values, factor, group, keys, bits)
+        for start, stop in pairwise(starts.tolist()):
+            for keys, bits, steps in precisions:
+                length, largest = _list_keys(start, stop, rows, values, factor, group, keys, bits)
+                if largest <= largest_single:
+                    break
             keys[:length].sort()
-            results.append(_count_pairs(bits, length, sizes))
+            results.append(_count_pairs(bits, length, steps, sizes))
         return list(np.array(results).T)
 
     wins, ties = over_genes(rank, matrix.shape[1])
@@ -44,34 +58,45 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     return Estimates(*seurat_effect(observations), log10_normal_p(z))
 
 
+def _largest_single_count(observations: Observations) -> float:
+    """The largest count of a gene that single precision ranks exactly; 0 if the values are not ratios."""
+    if observations.corrected is not None or observations.scale is None:
+        return 0
+    size = observations.library_size
+    totals = observations.scale.factor * size
+    ratios = np.ptp(totals) < 1e-12 * totals[0] and not np.any(size % 1)
+    return _SINGLE_PRECISION_PRODUCT / size.max() if ratios else 0
+
+
 @kernel
 def _list_keys(
     start: int, stop: int, rows: Ints, values: Floats, factor: Floats, group: Ints, keys: Floats, bits: Ints
-) -> int:
-    """Fill `keys`, of which `bits` is a view, and return their number."""
-    length = np.uint64(0)
+) -> tuple[int, float]:
+    """Fill `keys`, of which `bits` is a view. Returns their number and the largest value, if all are whole."""
+    length, largest = np.uint64(0), 0.0
     for k in range(np.uint64(start), np.uint64(stop)):
         row = np.uint32(rows[k]) if len(rows) else np.uint32(k - np.uint64(start))
         keys[length] = values[k] * factor[row]
         bits[length] = bits[length] & -2 | group[row]
         length += np.uint64(values[k] != 0)
-    return int(np.int64(length))
+        largest = max(largest, values[k] if values[k] == np.floor(values[k]) else np.inf)
+    return int(np.int64(length)), largest
 
 
 @kernel
-def _count_pairs(bits: Ints, length: int, sizes: Floats) -> tuple[float, float]:
-    """The pairs in which the target's cell is higher, ties counting half, and Σ(t³ − t) over ties of size t."""
+def _count_pairs(bits: Ints, length: int, steps: int, sizes: Floats) -> tuple[float, float]:
+    """The pairs that the target's cell wins, ties counting half, and Σ(t³ − t) over ties of size t."""
     twice_wins = targets = tied = tied_targets = negatives = negative_targets = 0
-    ties, previous = 0.0, bits[0]
+    ties, previous = 0.0, bits[0] >> 1
     for i in range(length):
-        key = bits[i]
-        target = key & 1
-        same = (key ^ previous >= 0) & (abs(key - previous) <= _ROUNDING_STEPS)
+        key, target = bits[i] >> 1, bits[i] & 1
+        same = abs(key - previous) <= steps
         tied, tied_targets, previous = tied * same, tied_targets * same, key
         twice_wins += tied_targets + target * (2 * (i - targets) - tied)
         ties += tied * (tied + 1)
         tied, tied_targets, targets = tied + 1, tied_targets + target, targets + target
-        negatives, negative_targets = negatives + (key < 0), negative_targets + (target & (key < 0))
+    while negatives < length and bits[negatives] < 0:
+        negatives, negative_targets = negatives + 1, negative_targets + (bits[negatives] & 1)
     zero_references, zero_targets = sizes[0] - (length - targets), sizes[1] - targets
     zeros = zero_references + zero_targets
     wins = twice_wins / 2 + zero_references * (targets - negative_targets + zero_targets / 2)

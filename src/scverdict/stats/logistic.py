@@ -14,14 +14,14 @@ import numpy as np
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import LinearModel, eliminate_blocks
-from scverdict.stats.moments import ONE, VALUE, VARYING, add_observation
+from scverdict.stats.moments import ONE, VALUE, VARYING, Terms, add_observation, unrolled
 from scverdict.stats.quadrature import gauss_nodes
 from scverdict.study.model import Model
 
 _INTERCEPT_PRECISION, _PRECISION = 10.0**-2, 2.5**-2
 _MOST_STEPS = 50
-#: On the logit scale. Newton's method squares the error, so the step after this one would be rounding.
-_LAST_STEP = 1e-4
+#: On the logit scale. Newton's method squares the error, so the step after this one would not matter.
+_LAST_STEP = 1e-3
 _LONGEST_STEP = 3.0
 _FEWEST_NODES, _QUADRATURE_ERROR = 8, 1e-7
 
@@ -40,6 +40,7 @@ class LogisticModel:
         block_shares = np.bincount(model.block, self.sizes) / len(model.stratum)
         self.design_mean = np.concatenate([block_shares, [1], np.zeros(len(terms))])
         self.slopes = slice(model.n_blocks + 1, model.n_blocks + 1 + linear.varying.shape[1])
+        self.terms = unrolled(linear.varying)
         self.nodes = cache(self._nodes)
 
     def deviance(self, detected: Floats) -> Floats:
@@ -98,7 +99,9 @@ class LogisticModel:
         """Newton's step or, from zero, the weighted regression on each stratum's own logit `start`."""
         levels = self._levels(coefficients) if start is None else start
         moments = np.zeros(detected.shape)
-        _add_nodes(np.ascontiguousarray(levels), coefficients[:, self.slopes].copy(), *nodes, moments)
+        _add_nodes(
+            np.ascontiguousarray(levels), coefficients[:, self.slopes].copy(), *nodes, self.terms, moments
+        )
         moments[..., VALUE, ONE] += detected[..., ONE, ONE]
         moments[..., VARYING:, VALUE] += detected[..., VARYING:, ONE]
         if start is not None:
@@ -126,38 +129,52 @@ class LogisticModel:
         levels, slopes = np.ascontiguousarray(self._levels(coefficients)), coefficients[:, self.slopes].copy()
         likelihood = np.einsum("gs,gs->g", levels, detected[..., ONE, ONE])
         likelihood += np.einsum("gi,gsi->g", slopes, detected[..., VARYING:, ONE])
-        _subtract_normalisers(levels, slopes, *nodes, likelihood)
+        _subtract_normalisers(levels, slopes, *nodes, self.terms, likelihood)
         return -2 * likelihood
 
 
 @kernel(inline="always")
-def _logit(levels: Floats, slopes: Floats, gene: int, stratum: int, varying: Floats, node: int) -> float:
+def _logit(
+    levels: Floats, slopes: Floats, gene: int, stratum: int, varying: Floats, node: int, terms: Terms
+) -> float:
     logit = levels[gene, stratum]
-    for i in range(varying.shape[1]):
+    for i in range(len(terms)):
         logit += slopes[gene, i] * varying[node, i]
     return logit
 
 
 @kernel
 def _add_nodes(
-    levels: Floats, slopes: Floats, stratum: Ints, varying: Floats, cells: Floats, moments: Floats
+    levels: Floats,
+    slopes: Floats,
+    stratum: Ints,
+    varying: Floats,
+    cells: Floats,
+    terms: Terms,
+    moments: Floats,
 ) -> None:
     """Moments under the weights p(1 − p), with −p as the weighted value."""
     for gene in range(len(levels)):
         for node in range(len(cells)):
             place = np.uint32(stratum[node])
-            logit = _logit(levels, slopes, gene, place, varying, node)
+            logit = _logit(levels, slopes, gene, place, varying, node, terms)
             odds = np.exp(min(logit, 300.0))
             failure = 1 / (1 + odds)
             expected = cells[node] * odds * failure
-            add_observation(moments, gene, place, expected * failure, -expected, varying, node)
+            add_observation(moments, gene, place, expected * failure, -expected, varying, node, terms)
 
 
 @kernel
 def _subtract_normalisers(
-    levels: Floats, slopes: Floats, stratum: Ints, varying: Floats, cells: Floats, likelihood: Floats
+    levels: Floats,
+    slopes: Floats,
+    stratum: Ints,
+    varying: Floats,
+    cells: Floats,
+    terms: Terms,
+    likelihood: Floats,
 ) -> None:
     for gene in range(len(levels)):
         for node in range(len(cells)):
-            logit = _logit(levels, slopes, gene, stratum[node], varying, node)
+            logit = _logit(levels, slopes, gene, stratum[node], varying, node, terms)
             likelihood[gene] -= cells[node] * (max(logit, 0.0) + np.log(1 + np.exp(-abs(logit))))

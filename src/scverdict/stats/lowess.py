@@ -9,29 +9,47 @@ from scverdict.stats.kernel import kernel
 _SPACING = 0.01
 
 
-def lowess(x: Floats, y: Floats, span: float, robustness_steps: int = 3) -> tuple[Floats, Floats]:
-    """The curve's knots and its heights there. `np.interp(points, *curve)` evaluates it."""
+def lowess(
+    x: Floats, y: Floats, span: float, robustness_steps: int = 3, weights: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """The curve's knots and its heights there. `np.interp(points, *curve)` evaluates it.
+
+    `weights` act as frequencies: in the fits, in the span and in the median residual.
+    """
     order = np.argsort(x)
     x, y = x[order].astype(float), y[order].astype(float)
-    neighbours = min(max(int(span * len(x) + 1e-7), 2), len(x))
+    prior = np.ones(len(x)) if weights is None else weights[order]
     knots = _knots(x)
-    # The nearest neighbours of a knot start where sliding the window on would stop shrinking it.
-    first = np.searchsorted(x[: len(x) - neighbours] + x[neighbours:], 2 * x[knots])
-    radius = np.maximum(x[knots] - x[first], x[first + neighbours - 1] - x[knots])
+    radius = _radius(x, x[knots], span) if weights is None else _weighted_radius(x, x[knots], span, prior)
     reach = 0.999 * radius
     windows = np.searchsorted(x, x[knots] - reach), np.searchsorted(x, x[knots] + reach, side="right")
     heights, robustness = np.empty(len(knots)), np.ones(len(x))
     for step in range(robustness_steps + 1):
-        _local_lines(x, y, robustness, knots, *windows, radius, heights)
+        _local_lines(x, y, prior * robustness, knots, *windows, radius, heights)
         if step == robustness_steps:
             break
         distance = np.abs(y - np.interp(x, x[knots], heights))
-        limit = 6 * np.median(distance)
+        if weights is None:
+            limit = 6 * np.median(distance)
+        else:
+            limit = 6 * np.quantile(distance, 0.5, weights=prior, method="inverted_cdf")
         if limit <= 1e-7 * distance.mean():
             break
         distance /= limit
         robustness = np.where(distance <= 0.001, 1, (1 - distance**2) ** 2 * (distance <= 0.999))
     return x[knots], heights
+
+
+def _radius(x: Floats, centres: Floats, span: float) -> Floats:
+    """The nearest neighbours of a centre start where sliding the window on would stop shrinking it."""
+    neighbours = min(max(int(span * len(x) + 1e-7), 2), len(x))
+    first = np.searchsorted(x[: len(x) - neighbours] + x[neighbours:], 2 * centres)
+    return np.maximum(centres - x[first], x[first + neighbours - 1] - centres)
+
+
+def _weighted_radius(x: Floats, centres: Floats, span: float, weights: Floats) -> Floats:
+    distances = np.abs(x - centres[:, None])
+    return np.quantile(distances, span, axis=1, weights=weights, method="inverted_cdf")
 
 
 def _knots(x: Floats) -> Ints:
@@ -48,7 +66,7 @@ def _knots(x: Floats) -> Ints:
 def _local_lines(
     x: Floats,
     y: Floats,
-    robustness: Floats,
+    weights: Floats,
     knots: Ints,
     lows: Ints,
     highs: Ints,
@@ -64,7 +82,7 @@ def _local_lines(
             offset = x[i] - centre
             distance = abs(offset) * shrink
             nearness = 1 - distance * distance * distance if distance > 0.001 else 1.0
-            weight = nearness * nearness * nearness * robustness[i]
+            weight = nearness * nearness * nearness * weights[i]
             total += weight
             sum_x += weight * offset
             sum_y += weight * y[i]

@@ -9,10 +9,13 @@ from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints, Matrix
 from scverdict.stats.kernel import kernel
+from scverdict.stats.nb.elementary import log
 from scverdict.study.observations import LogScale, Observations
 
 #: Places in u.
 ONE, VALUE, VARYING = 0, 1, 2
+
+Terms = tuple[int, ...]
 
 
 def stored_values(observations: Observations) -> tuple[Matrix, LogScale | None]:
@@ -38,18 +41,31 @@ def nonzero_moments(
     size = VARYING + varying.shape[1]
     moments = np.zeros((len(starts) - 1, n_strata, size, size))
     factor, unit = (np.empty(0), 1.0) if scale is None else (scale.factor, scale.unit)
-    _add_entries(starts, rows, values, factor, unit, stratum.astype(np.int32, copy=False), varying, moments)
+    design = stratum.astype(np.int32, copy=False), varying, unrolled(varying)
+    _add_entries(starts, rows, values, factor, unit, *design, np.empty(len(stratum)), moments)
     return moments
+
+
+def unrolled(varying: Floats) -> Terms:
+    """A tuple's length is part of its type, so a kernel that loops over this one has no loop left."""
+    return tuple(range(varying.shape[1]))
 
 
 @kernel(inline="always")
 def add_observation(
-    moments: Floats, gene: int, stratum: int, weight: float, weighted_value: float, varying: Floats, row: int
+    moments: Floats,
+    gene: int,
+    stratum: int,
+    weight: float,
+    weighted_value: float,
+    varying: Floats,
+    row: int,
+    terms: Terms,
 ) -> None:
     """Add everything but the value's square."""
     moments[gene, stratum, ONE, ONE] += weight
     moments[gene, stratum, VALUE, ONE] += weighted_value
-    for i in range(varying.shape[1]):
+    for i in range(len(terms)):
         term = varying[row, i]
         moments[gene, stratum, VARYING + i, ONE] += weight * term
         moments[gene, stratum, VARYING + i, VALUE] += weighted_value * term
@@ -57,7 +73,7 @@ def add_observation(
             moments[gene, stratum, VARYING + i, VARYING + j] += weight * term * varying[row, j]
 
 
-@kernel
+@kernel(fastmath={"contract"})
 def _add_entries(
     starts: Ints,
     rows: Ints,
@@ -66,14 +82,24 @@ def _add_entries(
     unit: float,
     stratum: Ints,
     varying: Floats,
+    terms: Terms,
+    scaled: Floats,
     moments: Floats,
 ) -> None:
     for gene in range(len(moments)):
-        first = np.uint64(starts[gene])
-        for k in range(first, np.uint64(starts[gene + 1])):
-            row = np.uint32(rows[k]) if len(rows) else np.uint32(k - first)
-            # log takes a third of log1p's time, and only absolute error matters in a sum.
-            value = unit * np.log(1 + factor[row] * values[k]) if len(factor) else np.float64(values[k])
-            place = np.uint32(stratum[row])
+        first, length = np.uint64(starts[gene]), np.uint64(starts[gene + 1] - starts[gene])
+        for k in range(length):
+            scaled[k] = values[first + k] * (factor[np.uint32(rows[first + k])] if len(factor) else 1.0)
+        if len(factor):
+            for k in range(length):
+                scaled[k] = unit * log(1 + scaled[k])
+        # Neighbours share a stratum, and would wait for each other's additions: take four runs in turn.
+        quarter = (starts[gene + 1] - starts[gene] + 3) >> 2
+        for turn in range(4 * quarter):
+            k = np.uint64((turn & 3) * quarter + (turn >> 2))
+            if k >= length:
+                continue
+            row = np.uint32(rows[first + k]) if len(rows) else np.uint32(k)
+            place, value = np.uint32(stratum[row]), scaled[k]
             moments[gene, place, VALUE, VALUE] += value * value
-            add_observation(moments, gene, place, 1.0, value, varying, row)
+            add_observation(moments, gene, place, 1.0, value, varying, row, terms)

@@ -9,15 +9,15 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.kernel import in_parallel, kernel
 from scverdict.study.observations import Observations
 
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
-#: Observations tallied together: few enough that their tallies stay in the cache.
-_BLOCK = 256
-#: Whole counts below this are merged; others are listed one by one.
-_SMALL = 32
+#: Observations are tallied in blocks, with room for this many pairs in all.
+_ROOM = 2**22
+#: Whole counts below this are merged, where enough genes share a reference count to repay it.
+_SMALL = 16
 _COUNT, _REFERENCE, _TIMES = range(3)
 
 
@@ -29,7 +29,8 @@ def effective_library_size(observations: Observations) -> Floats:
 def tmm_factors(counts: csc_array, library_size: Floats) -> Floats:
     """One factor per observation, with geometric mean 1."""
     chosen = _reference_observation(counts, library_size)
-    reference = counts[[chosen]].toarray()[0]
+    reference, own = np.zeros(counts.shape[1]), np.flatnonzero(counts.indices == chosen)
+    reference[np.searchsorted(counts.indptr, own, side="right") - 1] = counts.data[own]
     log2_factors = _per_observation(_trimmed_means, counts, reference, library_size, library_size[chosen])
     return np.exp2(log2_factors - log2_factors.mean())
 
@@ -37,7 +38,7 @@ def tmm_factors(counts: csc_array, library_size: Floats) -> Floats:
 def _reference_observation(counts: csc_array, library_size: Floats) -> int:
     """The one with the most typical upper quartile or, where most of those are 0, the largest Σ√y."""
     detected, roots = np.zeros((2, counts.shape[0]))
-    _add_roots(counts.indices, counts.data, detected, roots)
+    _add_roots(counts.indices, counts.data, np.empty(1024), detected, roots)
     expressed = np.diff(counts.indptr) > 0
     n_genes = int(expressed.sum())
     if np.median(n_genes - detected <= np.ceil(0.75 * (n_genes - 1))) == 0:
@@ -52,18 +53,20 @@ def _per_observation(
 ) -> Floats:
     """Summarise each observation's tally of the genes that `reference` detects."""
     genes = np.argsort(reference, kind="stable")[np.count_nonzero(reference == 0) :]
+    levels = np.append(reference[genes], np.inf)
+    merged = np.searchsorted(levels, levels, side="right") - np.searchsorted(levels, levels) >= _SMALL // 2
     out = np.empty(counts.shape[0])
 
     def work(start: int, stop: int) -> None:
-        tallies = np.empty((min(_BLOCK, stop - start), len(genes) + 1, 3))
+        # Stored place by place, so that the room which short lists leave unused is never touched.
+        tallies = np.empty((len(genes) + 1, min(max(_ROOM // len(genes), 1), stop - start), 3)).swapaxes(0, 1)
         scratch = np.empty((4, len(genes) + 1))
-        cursor = np.full(len(genes), -1)
-        for first in range(start, stop, _BLOCK):
-            block = slice(first, min(first + _BLOCK, stop))
+        cursor, histogram = np.full(len(genes), -1), np.zeros((len(tallies), _SMALL), np.uint32)
+        for first in range(start, stop, len(tallies)):
+            block = slice(first, min(first + len(tallies), stop))
             lengths = np.zeros(block.stop - first, np.uint32)
-            slots = np.zeros((len(lengths), _SMALL), np.uint32)
             arrays = counts.indptr, counts.indices, counts.data
-            _tally(first, *arrays, genes, reference, cursor, slots, tallies, lengths)
+            _tally(first, *arrays, genes, levels, merged, cursor, histogram, tallies, lengths)
             summarise(tallies, lengths, own[block], shared, scratch, out[block])
 
     in_parallel(work, len(out))
@@ -71,11 +74,25 @@ def _per_observation(
 
 
 @kernel
-def _add_roots(rows: Ints, counts: Floats, detected: Floats, roots: Floats) -> None:
-    for k in range(len(rows)):
-        row = np.uint32(rows[k])
-        detected[row] += 1
-        roots[row] += np.sqrt(counts[k])
+def _add_roots(rows: Ints, counts: Floats, buffer: Floats, detected: Floats, roots: Floats) -> None:
+    for start in range(0, len(rows), len(buffer)):
+        first, length = np.uint64(start), np.uint64(min(len(buffer), len(rows) - start))
+        # A loop of its own takes several roots at once.
+        for k in range(length):
+            buffer[k] = np.sqrt(counts[first + k])
+        for k in range(length):
+            row = np.uint32(rows[first + k])
+            detected[row] += 1
+            roots[row] += buffer[k]
+
+
+@kernel(inline="always")
+def _append(tallies: Floats, lengths: Ints, row: int, count: float, reference: float, times: float) -> None:
+    place = lengths[row]
+    tallies[row, place, _COUNT] = count
+    tallies[row, place, _REFERENCE] = reference
+    tallies[row, place, _TIMES] = times
+    lengths[row] += times > 0
 
 
 @kernel
@@ -85,25 +102,18 @@ def _tally(
     rows: Ints,
     counts: Floats,
     genes: Ints,
-    reference: Floats,
+    levels: Floats,
+    merged: Flags,
     cursor: Ints,
-    slots: Ints,
+    histogram: Ints,
     tallies: Floats,
     lengths: Ints,
 ) -> None:
-    """List the pairs of the observations from `first`. `genes` come in order of their reference count.
-
-    `slots[row, count]` is one more than the place of that count's pair, under the current reference count.
-    """
+    """List the pairs of the observations from `first`. `levels` are the reference's counts, ascending."""
     for g in range(len(genes)):
-        gene = genes[g]
-        if g > 0 and reference[gene] != reference[genes[g - 1]]:
-            for row in range(len(lengths)):
-                for small in range(_SMALL):
-                    slots[row, small] = 0
-        k, end = cursor[g], indptr[gene + 1]
+        k, end = cursor[g], indptr[genes[g] + 1]
         if k < 0:
-            k, above = indptr[gene], end
+            k, above = indptr[genes[g]], end
             while k < above:
                 middle = (k + above) // 2
                 if rows[middle] < first:
@@ -113,17 +123,17 @@ def _tally(
         while k < end and rows[np.uint64(k)] < first + len(lengths):
             at, count = np.uint32(rows[np.uint64(k)] - first), counts[np.uint64(k)]
             k += 1
-            whole = np.uint32(np.int64(count) % _SMALL)
-            if whole == count:
-                if slots[at, whole]:
-                    tallies[at, np.uint32(slots[at, whole] - 1), _TIMES] += 1
-                    continue
-                slots[at, whole] = lengths[at] + 1
-            tallies[at, lengths[at], _COUNT] = count
-            tallies[at, lengths[at], _REFERENCE] = reference[gene]
-            tallies[at, lengths[at], _TIMES] = 1
-            lengths[at] += 1
+            whole = np.uint32(np.int64(count) & (_SMALL - 1))
+            if merged[g] and whole == count:
+                histogram[at, whole] += 1
+            else:
+                _append(tallies, lengths, at, count, levels[g], 1.0)
         cursor[g] = k
+        if merged[g] and levels[g + 1] != levels[g]:
+            for row in range(len(lengths)):
+                for small in range(1, _SMALL):
+                    _append(tallies, lengths, row, small, levels[g], histogram[row, small])
+                    histogram[row, small] = 0
 
 
 @kernel
