@@ -15,7 +15,7 @@ from scverdict.study.read.numbers import NumberReader, is_number
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import Rows
 from scverdict.study.read.sparse import narrow_offsets
-from scverdict.study.read.table import text_frame
+from scverdict.study.read.table import index_by_names, text_frame
 from scverdict.study.study import Note
 
 #: Headers of annotations that are often numbers, and would pass for a gene or a cell.
@@ -42,7 +42,7 @@ def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Sto
             "There are no raw counts: no column holds numbers. If this is a table of annotations, give it as "
             "--metadata; a sample sheet needs a column named 'path'."
         )
-    if all(map(is_number, columns)) and len(set(columns)) < len(columns):
+    if all(map(is_number, rows.header)) and len(set(rows.header)) < len(rows.header):
         raise InputError("The first row holds counts. It must be a header that names the cells or the genes.")
     first_names = [fields[0].strip() for fields in rows.head]
     if (by_cell := cells_are_rows(first_names, columns, known_cells)) is not None:
@@ -67,7 +67,7 @@ def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Sto
     indptr = narrow_offsets(np.cumsum([0, *map(len, data)]))
     matrix = csr_array((np.concatenate(data), np.concatenate(indices), indptr), (len(labels), len(columns)))
 
-    annotations = _row_annotations(text_frame([rows.header[place] for place in labelled], labels, rows))
+    annotations = index_by_names(text_frame([rows.header[place] for place in labelled], labels, rows))
     notes = (
         [Note("info", f"Left out as totals, not genes or cells: {listing(left_out)}.")] if left_out else []
     )
@@ -95,20 +95,6 @@ def _annotation_places(rows: Rows, options: Options) -> list[int]:
             other.append(place)
     leading = [place for place in text if place < min(_LEADING_ANNOTATIONS, len(rows.header) / 2)]
     return sorted({*text, *other, *range(max(leading, default=0))})
-
-
-def _row_annotations(labels: pd.DataFrame) -> pd.DataFrame:
-    """Indexed by the first column, unless that only numbers the rows."""
-    if labels.empty:
-        raise InputError("The first column must name the cells or the genes, and it is empty.")
-    names = labels.iloc[:, 0].fillna("")
-    if names.str.isdigit().all():
-        numbered = (np.diff(names.astype(float)) == 1).all()
-        if numbered and labels.shape[1] > 1 and labels.iloc[:, 1].nunique() > len(labels) / 2:
-            return _row_annotations(labels.iloc[:, 1:])
-        if names.nunique() < 0.9 * len(names):
-            raise InputError("The first column holds counts. It must name the cells or the genes.")
-    return labels.iloc[:, 1:].set_index(pd.Index(names))
 
 
 def _by_cell(rows: pd.DataFrame, columns: list[str], options: Options, known_cells: Collection[str]) -> bool:

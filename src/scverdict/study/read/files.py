@@ -14,6 +14,8 @@ from scverdict.errors import InputError
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LFS_POINTER = b"version https://git-lfs"
+#: Where a workflow manager put each file, by the name that the user gave and whether a sample sheet gave it.
+STAGED: dict[tuple[str, bool], Path] = {}
 
 
 class FileError(InputError):
@@ -22,6 +24,8 @@ class FileError(InputError):
 
 def local_path(given: str | os.PathLike[str], beside: Path | None = None) -> Path:
     """A file or folder that exists and is not empty. A relative path may start beside another file."""
+    if staged := STAGED.get((os.fspath(given), beside is not None)):
+        given, beside = staged, None
     # One slash, too, since `Path` and Nextflow collapse the two.
     if re.match(r"(https?|s?ftp|s3|gs|az|file):/", os.fspath(given), re.IGNORECASE):
         raise FileError(f"{given} is a URL. Download it, and give the path of the file.")
@@ -29,9 +33,7 @@ def local_path(given: str | os.PathLike[str], beside: Path | None = None) -> Pat
         raise FileError("The path of an input file is empty.")
     path = Path(os.path.expanduser(given))  # noqa: PTH111 (pathlib raises on a name such as ~$cells.xlsx)
     if beside is not None:
-        # A workflow manager hands over a link to the file, in a folder of its own.
-        staged = beside.is_symlink() and not (beside.parent / path).exists()
-        path = (beside.resolve() if staged else beside).parent / path
+        path = beside.parent / path
     with reading(path):
         if not path.exists():
             raise InputError("There is no such file or folder.")
@@ -65,12 +67,14 @@ def reading(path: Path) -> Iterator[None]:
     """Name the file in any error. Parsers meet a damaged file with exceptions of every class."""
     try:
         yield
-    except (FileError, MemoryError):
+    except (FileError, MemoryError, ImportError):
         raise
     except InputError as error:
         raise FileError(f"{path}: {error}") from None
     except PermissionError as error:
         raise FileError(f"{path}: There is no permission to read it.") from error
+    except BlockingIOError as error:
+        raise FileError(f"{path}: Another program has it open for writing. Close it there.") from error
     except Exception as error:
         detail = " ".join(str(error).split())[:200] or type(error).__name__
         raise FileError(

@@ -85,12 +85,15 @@ def gene_table(features: pd.DataFrame) -> pd.DataFrame:
     # Some files fill the ID column with one placeholder, or hold IDs for only a few genes.
     if ids is None or _ENSEMBL.match(names[0]) or ids.nunique() <= names.nunique() / 2:
         ids = names
-    ids, symbols = _filled(ids, names), _filled(symbols, names)
-    return pd.DataFrame({"gene": ids.to_numpy(), "symbol": _filled(symbols, ids).to_numpy()}, dtype=object)
+    ids = _filled(ids, names)
+    symbols = _filled(symbols, names if ids is names else _filled(names, ids))
+    return pd.DataFrame({"gene": ids.to_numpy(), "symbol": symbols.to_numpy()}, dtype=object)
 
 
 def _filled(names: pd.Index | None, fallback: pd.Index) -> pd.Index:
-    return fallback if names is None else names.where(names.to_numpy() != "", fallback)
+    if names is None or names is fallback:
+        return fallback
+    return pd.Index(np.where(names.to_numpy() == "", fallback, names), dtype=object)
 
 
 def unique_ids(ids: pd.Series) -> pd.Series:
@@ -109,7 +112,7 @@ def unique_ids(ids: pd.Series) -> pd.Series:
 def check_gene_names(study: RawStudy) -> RawStudy:
     """Make the IDs unique, and warn of names that recur or have become dates."""
     genes, notes = study.genes, list(study.notes)
-    symbols = genes["symbol"].to_numpy()
+    ids, symbols = genes["gene"].tolist(), genes["symbol"].tolist()
     dates = _MANGLED.findall("\n".join(["", *symbols, ""]))
     if dates and sum(map(str.isdigit, symbols)) > len(symbols) / 2:
         dates = [name for name in dates if not name.isdigit()]  # Entrez IDs
@@ -119,8 +122,8 @@ def check_gene_names(study: RawStudy) -> RawStudy:
             f"{listing(dates, 40)}. They are kept as they are; restore them from the original file."
         )
         notes.append(Note("warning", message))
-    ids = set(genes["gene"].to_numpy())
-    if len(ids) < len(genes) or "" in ids or len(set(symbols)) < len(genes):
+    distinct = set(ids)
+    if len(distinct) < len(ids) or "" in distinct or (symbols != ids and len(set(symbols)) < len(ids)):
         recurring = pd.concat([names[names.duplicated() | (names == "")] for _, names in genes.items()])
         message = (
             f"Some gene names are empty or occur more than once: {listing(recurring.unique())}. "

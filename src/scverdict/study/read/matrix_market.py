@@ -13,9 +13,10 @@ from scverdict.study.read.limits import check_size
 from scverdict.study.read.names import CELL_HEADER, GENE_HEADER, NAME_HEADER
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import open_rows
-from scverdict.study.read.table import text_frame
+from scverdict.study.read.table import index_by_names, text_frame
 
 _MATRIX = re.compile(r"(.*?)(matrix|counts)?\.mtx(\.\w+)?", re.IGNORECASE)
+_NUMERALS = b"0123456789.eE+- \t\r\n"
 _FEATURE_COLUMNS = ["gene_id", "symbol", "feature_type"]
 
 
@@ -91,8 +92,9 @@ def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int]]:
 class _Rejoined(io.RawIOBase):
     """A new header, then the rest of the file, then the final newline that some files lack."""
 
-    def __init__(self, header: bytes, rest: IO[bytes]) -> None:
-        self._parts = [io.BytesIO(header), rest, io.BytesIO(b"\n")]
+    def __init__(self, header: bytes, entries: IO[bytes]) -> None:
+        self._entries = entries
+        self._parts = [io.BytesIO(header), entries, io.BytesIO(b"\n")]
 
     def readable(self) -> bool:
         return True
@@ -100,6 +102,11 @@ class _Rejoined(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         while self._parts:
             if data := self._parts[0].read(len(buffer)):
+                # scipy would read 1,5 as 1.
+                if self._parts[0] is self._entries and (stray := data.translate(None, _NUMERALS)):
+                    raise InputError(
+                        f"Its entries must be plain numbers, but they contain {chr(stray[0])!r}."
+                    )
                 buffer[: len(data)] = data
                 return len(data)
             del self._parts[0]
@@ -112,7 +119,8 @@ def _names(path: Path, name_header: re.Pattern[str]) -> pd.DataFrame:
         first, body = rows.header, [fields for _, fields in rows.body]
         if NAME_HEADER.fullmatch(first[0]) or any(map(NAME_HEADER.fullmatch, filter(None, first))):
             table = text_frame(first, body, rows)
-            return table.set_index(next(filter(name_header.fullmatch, table.columns), table.columns[0]))
+            named = next(filter(name_header.fullmatch, table.columns), None)
+            return index_by_names(table) if named is None else table.set_index(named)
         known = _FEATURE_COLUMNS[: len(first)] if name_header is GENE_HEADER else []
         table = text_frame(known + [""] * (len(first) - len(known)), [first, *body], rows)
-        return table.set_index("symbol" if "symbol" in known else table.columns[0])
+        return table.set_index("symbol") if "symbol" in known else index_by_names(table)

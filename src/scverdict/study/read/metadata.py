@@ -9,7 +9,7 @@ from scverdict.arrays import Ints
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.study.read.labels import as_text
-from scverdict.study.read.names import BARCODE, CELL_HEADER, fold, named_columns, replicate_columns
+from scverdict.study.read.names import BARCODE, CELL_HEADER, as_seen, fold, named_columns, replicate_columns
 from scverdict.study.study import Note
 
 _SUFFIX = re.compile(r"([-._]\d+)+$")
@@ -83,14 +83,19 @@ def _shared_columns(cells: pd.DataFrame, table: pd.DataFrame, options: Options) 
 
 
 def _key(*columns: pd.Series | pd.Index) -> pd.Index:
-    """Comparable text, empty where a part is missing. pandas writes donor 1015 as 1015.0 beside gaps."""
-    parts = []
-    for column in columns:
-        codes, labels = pd.factorize(as_text(column))
-        parts.append(labels.str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)[codes])
+    """Comparable text, empty where a part is missing."""
+    parts = [_comparable(as_text(column)) for column in columns]
     if len(parts) == 1:
         return parts[0]
     return pd.Index([" / ".join(row) if all(row) else "" for row in zip(*parts, strict=True)], dtype=object)
+
+
+def _comparable(labels: pd.Index) -> pd.Index:
+    """Without stray spaces, and with donor 1015.0, as pandas writes it beside gaps, as 1015."""
+    joined = "\n".join(["", *labels.to_numpy(), ""])
+    if joined.isascii() and not any(mark in joined for mark in ("\n ", " \n", ".0\n")):
+        return labels
+    return labels.map(as_seen).str.strip().str.replace(r"^(\d+)\.0$", r"\1", regex=True)
 
 
 def _name_column(cells: pd.DataFrame, table: pd.DataFrame, shared: dict[str, str]) -> str | None:

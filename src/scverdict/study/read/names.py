@@ -1,6 +1,7 @@
 """What headers and names say about whether they belong to cells or to genes."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Sequence
 
 from scverdict.options import Options
@@ -27,7 +28,12 @@ _NAMES_EXAMINED = 20_000
 
 def fold(name: object) -> str:
     """A header without regard to case and stray spaces."""
-    return " ".join(str(name).split()).casefold()
+    return " ".join(as_seen(str(name)).split()).casefold()
+
+
+def as_seen(label: str) -> str:
+    """The same for labels that look the same: pasted text has no-break spaces, and macOS splits accents."""
+    return label if label.isascii() else unicodedata.normalize("NFC", label).replace("\xa0", " ")
 
 
 def named_columns(options: Options) -> set[str]:

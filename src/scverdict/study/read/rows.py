@@ -19,6 +19,8 @@ from scverdict.study.read.names import NAME_HEADER
 
 WORKBOOKS = (".xlsx", ".xlsm")
 _ROWS_EXAMINED = 50
+#: In a table this narrow, a title with a few commas has nearly as many fields as the header.
+_NARROW = 4
 _NOT_UTF8 = (
     "It is not UTF-8 text: it is in UTF-16 or a Windows encoding, or is not text at all. "
     "In a spreadsheet, save it as 'CSV UTF-8'."
@@ -109,7 +111,7 @@ def _text_rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
 
 
 def _workbook_rows(file: Any) -> Iterator[Row]:
-    """The first visible sheet that holds anything, with the values that its formulas last gave."""
+    """The first visible sheet that holds more than notes, with the values that its formulas last gave."""
     from openpyxl import load_workbook
 
     # openpyxl warns of styles and extensions that it would lose on saving.
@@ -118,10 +120,14 @@ def _workbook_rows(file: Any) -> Iterator[Row]:
         for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
             sheet.reset_dimensions()  # some programs record a wrong size
             rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            if any(map(any, rows)):
+            filled = [list(filter(None, row)) for row in rows if any(row)]
+            if (
+                any(len(row) > 1 for row in filled)
+                or sum(" " not in row[0] for row in filled) > len(filled) / 2
+            ):
                 width = max(map(len, rows))
                 return enumerate((row + [""] * (width - len(row)) for row in rows), 1)
-    return iter(())
+    raise InputError("None of its sheets holds a table.")
 
 
 def _shown(cell: Any) -> str:
@@ -161,17 +167,24 @@ def _arrange(rows: Iterator[Row], delimiter: str) -> Rows:
 
 
 def _is_title(row: Row, following: Row, width: int) -> bool:
-    """A row above the header is too short for it."""
-    number, fields = row
-    used = _used(fields)
-    header_follows = bool(NAME_HEADER.fullmatch(following[1][0].strip())) or following[0] > number + 1
-    if fields[0].startswith(("# ", "sep=")):
+    """Whether a row stands above the header of a table whose rows mostly have `width` fields."""
+    (number, fields), (next_number, next_fields) = row, following
+    used, first = _used(fields), fields[0].strip()
+    if first.startswith(("# ", "sep=")) or used < width - 1:
         return True
+    # Headings over groups of columns leave gaps.
+    if "" in fields[1:] and all(next_fields[1:width]) and _has_names(next_fields) and not _has_names(fields):
+        return True
+    header_follows = bool(NAME_HEADER.fullmatch(next_fields[0].strip()))
+    header_follows |= width <= _NARROW and next_number > number + 1
     if width == 1:
-        return " " in fields[0].strip() and header_follows and not NAME_HEADER.fullmatch(fields[0].strip())
-    if used == width - 1:
-        return used == 1 or header_follows
-    return used < width - 1
+        return " " in first and header_follows and not NAME_HEADER.fullmatch(first)
+    # One field short is also how R writes a header.
+    return used < width and (header_follows or (used == 1 and (len(fields) > 1 or " " in first)))
+
+
+def _has_names(fields: list[str]) -> bool:
+    return any(NAME_HEADER.fullmatch(field.strip()) for field in fields if field.strip())
 
 
 def _fitted(rows: Iterable[Row], header: list[str]) -> Iterator[Row]:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from scverdict.errors import InputError, unknown
 from scverdict.study.read.files import local_path
-from scverdict.study.read.names import fold
+from scverdict.study.read.names import as_seen, fold
 from scverdict.study.read.rows import Rows, open_rows
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NA|NaN|-?Inf|")
@@ -32,7 +32,7 @@ def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.Dat
     fields = np.array(body, dtype=object).reshape(len(body), len(header))
     for place, name in enumerate(header):
         codes, distinct = pd.factorize(fields[:, place])
-        labels = _decimal_points([label.strip() for label in distinct], source.delimiter)
+        labels = _decimal_points(_one_spelling([label.strip() for label in distinct]), source.delimiter)
         if not name and not any(labels):
             continue
         name = name or f"column {place + 1}"
@@ -42,13 +42,33 @@ def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.Dat
     return pd.DataFrame(columns, dtype=object)
 
 
+def _one_spelling(labels: list[str]) -> list[str]:
+    """Labels that look the same must not split a group in two."""
+    spelling: dict[str, str] = {}
+    return [spelling.setdefault(as_seen(label), label) for label in labels]
+
+
 def _decimal_points(labels: list[str], delimiter: str) -> list[str]:
-    if delimiter not in (";", "\t") or not all(map(_DECIMAL_COMMA.fullmatch, labels)):
+    if delimiter == "," or not all(map(_DECIMAL_COMMA.fullmatch, labels)):
         return labels
     # Only semicolons prove that 1,234 is not a thousand and more.
-    if delimiter == "\t" and all(_THOUSANDS.fullmatch(label) for label in labels if "," in label):
+    if delimiter != ";" and all(_THOUSANDS.fullmatch(label) for label in labels if "," in label):
         return labels
     return [label.replace(",", ".") for label in labels]
+
+
+def index_by_names(labels: pd.DataFrame) -> pd.DataFrame:
+    """Indexed by the first column, unless that only numbers the rows."""
+    if labels.empty or labels.iloc[:, 0].isna().mean() > 0.5:
+        raise InputError("The first column must name the cells or the genes, and it is empty.")
+    names = labels.iloc[:, 0].fillna("")
+    if names.str.isdigit().all():
+        numbered = (np.diff(names.astype(float)) == 1).all()
+        if numbered and labels.shape[1] > 1 and labels.iloc[:, 1].nunique() > len(labels) / 2:
+            return index_by_names(labels.iloc[:, 1:])
+        if names.nunique() < 0.9 * len(names):
+            raise InputError("The first column holds counts. It must name the cells or the genes.")
+    return labels.iloc[:, 1:].set_index(pd.Index(names))
 
 
 def find_column(frame: pd.DataFrame, name: str, what: str) -> str:

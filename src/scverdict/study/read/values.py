@@ -1,15 +1,15 @@
 """Telling counts from values that were normalised, logged or scaled."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats
+from scverdict.stats.kernel import kernel
 from scverdict.study.read.limits import MAX_COUNT
 
-#: Small enough to stay in the cache, so that the several checks cost one pass over memory.
-_VALUES_PER_BLOCK = 65_536
 _CELLS_EXAMINED = 200
 #: Logarithms of normalised counts stay below this, in any usual base.
 LARGEST_LOG = 21
@@ -24,27 +24,41 @@ class Fault:
     could_be_estimates: bool = False
 
 
+@kernel
+def _all_whole(values: Floats) -> bool:
+    """Without a branch, so that it runs at the speed of memory."""
+    whole = True
+    for position in range(len(values)):
+        value = values[position]
+        whole &= (value >= 0) & (value < MAX_COUNT) & (value == np.floor(value))
+    return whole
+
+
+@kernel
+def _all_in_range(values: Any) -> bool:
+    in_range = True
+    for position in range(len(values)):
+        in_range &= (values[position] >= 0) & (values[position] < MAX_COUNT)
+    return in_range
+
+
 def find_fault(matrix: csr_array) -> Fault | None:
-    """Check every value."""
+    """Check every value: in one pass where they are counts."""
     values = matrix.data
     if values.dtype.kind == "b":
         return Fault("values are true or false")
-    fraction = None
-    for start in range(0, len(values), _VALUES_PER_BLOCK):
-        block = values[start : start + _VALUES_PER_BLOCK]
-        least, most = float(block.min()), float(block.max())
-        if not np.isfinite(least + most):
-            return Fault("missing (NaN) or infinite values found")
-        if least < 0:
-            return Fault(f"negative values found, such as {least:.3g}, as in scaled or corrected data")
-        if most > MAX_COUNT:
-            return Fault(f"values as large as {most:.3g} found, beyond any count")
-        if fraction is None and values.dtype.kind == "f" and (fractional := np.rint(block) != block).any():
-            fraction = block[fractional][0]
-    if fraction is None:
+    if (_all_whole if values.dtype.kind == "f" else _all_in_range)(values):
         return None
+    least, most = float(values.min()), float(values.max())
+    if not np.isfinite(least + most):
+        return Fault("missing (NaN) or infinite values found")
+    if least < 0:
+        return Fault(f"negative values found, such as {least:.3g}, as in scaled or corrected data")
+    if most >= MAX_COUNT:
+        return Fault(f"values as large as {most:.3g} found, beyond any count")
     if transformation := _transformation(matrix):
         return Fault(f"values {transformation}")
+    fraction = values[(np.floor(values) != values).argmax()]
     return Fault(f"fractional values found, such as {fraction!s}", could_be_estimates=True)
 
 

@@ -13,7 +13,7 @@ from zarr.storage import LocalStore, WrapperStore, ZipStore
 
 from scverdict.errors import InputError
 
-_VALUES_CHUNK = re.compile(r"(^|/)(X|layers/[^/]+)/data/(c/)?\d+$")
+_VALUES_CHUNK = re.compile(r"(^|/)(X|layers/[^/]+)/(data|indices)/(c/)?\d+$")
 
 
 class _Guarded(WrapperStore):
@@ -50,4 +50,5 @@ def _top_of_archive(path: Path) -> str:
         groups = [name.parent.parts for name in names if name.name in (".zgroup", "zarr.json")]
     if not groups:
         raise InputError("This archive is not a Zarr store. Unpack it, and give the file or folder inside.")
-    return "/".join(min(groups, key=len))
+    top = min(groups, key=len)
+    return "/".join(top)
