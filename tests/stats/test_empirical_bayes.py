@@ -34,7 +34,7 @@ def test_matches_limma(data):
     variance, df, covariate = data
     r = run_r(
         """do.call(rbind, Map(function(trend, robust) data.frame(
-            trend, robust, limma::squeezeVar(v, df, if (trend) x, robust)[c('var.post', 'var.prior', 'df.prior')]
+            trend, robust, limma::squeezeVar(v, df, if (trend) x, robust)
         ), c(FALSE, FALSE, TRUE, TRUE), c(FALSE, TRUE, FALSE, TRUE)))""",
         v=variance,
         df=df,

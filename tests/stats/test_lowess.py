@@ -21,3 +21,12 @@ def test_matches_r_with_ties_and_outliers(size, decimals):
 def test_a_line_is_its_own_curve(x):
     x = np.array(x)
     assert_allclose(np.interp(x, *lowess(x, 2 * x + 1, 0.5)), 2 * x + 1)
+
+
+@pytest.mark.r("limma")
+def test_weights_match_limma_where_every_point_is_a_knot():
+    rng = np.random.default_rng(0)
+    x, weights = np.cumsum(rng.uniform(0.08, 0.12, 70)), rng.lognormal(0, 1, 70)
+    y = np.sin(x) + rng.standard_t(3, 70) / np.sqrt(25 * weights)
+    expected = run_r("data.frame(y = limma::loessFit(y, x, w)$fitted)", x=x, y=y, w=weights)["y"]
+    assert_allclose(np.interp(x, *lowess(x, y, 0.3, weights=weights)), expected, atol=1e-5)

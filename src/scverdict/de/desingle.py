@@ -21,7 +21,7 @@ from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
-    """The effect is log2 of the ratio of normalised means. A group of zeros gets half a count in all cells."""
+    """The effect is log2 of the ratio of normalised means. No mean is below half a count in all cells."""
     counts, (group, sizes) = observations.counts, two_groups(observations)
     if sizes.min() < 2:
         raise Skip("DEsingle needs at least two cells in each group")
@@ -43,7 +43,7 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
 
 
 def _size_factors(counts: csc_array) -> Floats:
-    """The median, over a cell's detected genes, of its count over the gene's geometric mean where detected."""
+    """The median, over a cell's detected genes, of its count over the gene's nonzero geometric mean."""
     detected = np.diff(counts.indptr)
     log_sums = np.add.reduceat(np.log(counts.data), counts.indptr[:-1][detected > 0])
     typical = np.ones(len(detected))

@@ -30,10 +30,8 @@ def seurat_effect(observations: Observations) -> tuple[Floats, str]:
     averaging = np.eye(2)[group] / sizes
     corrected = observations.corrected
     if corrected is None:
-        assert observations.scale is not None
-        reference, target = (
-            observations.counts.T @ (side * observations.scale.factor) for side in averaging.T
-        )
+        factor = 1.0 if observations.scale is None else observations.scale.factor
+        reference, target = (observations.counts.T @ (side * factor) for side in averaging.T)
         return np.log2((1 + target) / (1 + reference)), "log2fc"
 
     def log_ratio(genes: slice) -> list[Floats]:

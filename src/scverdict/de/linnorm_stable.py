@@ -95,7 +95,7 @@ def _running_moments(indptr: Ints, rows: Ints, logs: Floats, mean: Floats, squar
 
 
 def _ordinariness(mean: Floats, sd: Floats, skewness: Floats) -> Floats:
-    """log10 of the p-values for SD and skewness, joined by the empirical Brown's method (Poole et al. 2016)."""
+    """log10 p for SD and skewness, joined by the empirical Brown's method (Poole et al. 2016)."""
     trend = np.interp(mean, *lowess(mean, sd, _SPAN, weights=np.clip(sd**-2, 1e-5, 1e5)))
     kept = trend > 0
     mean, sd, skewness = mean[kept], sd[kept], skewness[kept]

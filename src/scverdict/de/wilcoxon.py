@@ -20,8 +20,8 @@ from scverdict.study.observations import Observations
 #: Ratios c / L of whole numbers are equal or differ by 1 / (c L) of their size. Below this product, single
 #: precision tells which, and it sorts twice as fast.
 _SINGLE_PRECISION_PRODUCT = 2e6
-#: Keys this many steps apart differ by rounding alone: 1 count in 100 must tie with 3 in 300.
-_SINGLE_STEPS, _DOUBLE_STEPS = 1, 4
+#: By its bytes, the steps of a key that rounding alone can explain: 1 count in 100 must tie with 3 in 300.
+_ROUNDING_STEPS = {4: 1, 8: 4}
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
@@ -35,19 +35,15 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     def rank(genes: slice) -> list[Floats]:
         starts, rows, values = entries(matrix, genes)
         short, long = np.empty(len(group), np.float32), np.empty(len(group))
-        single, double = (
-            (short, short.view(np.int32), _SINGLE_STEPS),
-            (long, long.view(np.int64), _DOUBLE_STEPS),
-        )
-        precisions = (single, double) if largest_single else (double,)
+        single, double = (short, short.view(np.int32)), (long, long.view(np.int64))
         results = []
         for start, stop in pairwise(starts.tolist()):
-            for keys, bits, steps in precisions:
+            for keys, bits in (single, double) if largest_single else (double,):
                 length, largest = _list_keys(start, stop, rows, values, factor, group, keys, bits)
                 if largest <= largest_single:
                     break
             keys[:length].sort()
-            results.append(_count_pairs(bits, length, steps, sizes))
+            results.append(_count_pairs(bits, length, _ROUNDING_STEPS[bits.itemsize], sizes))
         return list(np.array(results).T)
 
     wins, ties = over_genes(rank, matrix.shape[1])
@@ -72,7 +68,7 @@ def _largest_single_count(observations: Observations) -> float:
 def _list_keys(
     start: int, stop: int, rows: Ints, values: Floats, factor: Floats, group: Ints, keys: Floats, bits: Ints
 ) -> tuple[int, float]:
-    """Fill `keys`, of which `bits` is a view. Returns their number and the largest value, if all are whole."""
+    """Fill `keys`, which `bits` views. Returns their number, and the largest value if all are whole."""
     length, largest = np.uint64(0), 0.0
     for k in range(np.uint64(start), np.uint64(stop)):
         row = np.uint32(rows[k]) if len(rows) else np.uint32(k - np.uint64(start))
