@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scverdict.arrays import Flags, Floats
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 
 PARTIAL_RECALL = 0.5
@@ -34,6 +34,9 @@ class Calls:
     @property
     def called(self) -> Flags:
         return self.qvalue < ALPHA
+
+    def take(self, genes: Flags | Ints) -> "Calls":
+        return Calls(self.effect[genes], self.log10_pvalue[genes], self.qvalue[genes])
 
 
 def _mean(values: Sequence[float] | Flags) -> float:

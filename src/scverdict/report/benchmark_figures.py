@@ -1,0 +1,205 @@
+"""The figures of a benchmark's report, after those of Nguyen 2023 and Li 2023."""
+
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Any
+
+import pandas as pd
+
+from scverdict import catalog
+from scverdict.report.blocks import Figure
+from scverdict.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY, VERMILION
+
+_FAMILY_COLOURS = {
+    "sample-aware": VERMILION,
+    "pseudobulk": ORANGE,
+    "cells": SKY,
+    "cells, adjusted": BLUE,
+    "corrected": GREEN,
+    "meta-analysis": PURPLE,
+    "control": GREY,
+}
+_LINE_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, SKY, BLACK)
+_LEGEND_ON_TOP = {"orientation": "h", "y": 1.02, "yanchor": "bottom"}
+
+
+def _family(name: str) -> str:
+    row = catalog.all_workflows().get(name)
+    if row is None:
+        return "control"
+    if row.sample_aware:
+        return "pseudobulk" if row.input == "sums" else "sample-aware"
+    if row.combination or row.correction:
+        return "meta-analysis" if row.combination else "corrected"
+    return "cells, adjusted" if row.adjusted else "cells"
+
+
+def _axis(title: str, **more: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **more}
+
+
+def box_plot(
+    scores: pd.DataFrame,
+    score: str,
+    title: str,
+    caption: str,
+    lower_is_better: bool = False,
+    mark: float | None = None,
+    **axis: Any,
+) -> Figure:
+    """One box per workflow, the best first; `mark` draws a line across."""
+    scores = scores.dropna(subset=score)
+    order = scores.groupby("workflow")[score].median().sort_values(ascending=lower_is_better).index
+    by_family = dict(list(scores.groupby(scores["workflow"].map(_family))))
+    few = scores["workflow"].value_counts().max() <= 6
+    traces = [
+        {
+            "type": "box",
+            "name": family,
+            "x": rows["workflow"],
+            "y": rows[score],
+            "marker": {"color": colour, "size": 4},
+            "line": {"width": 1.2},
+            "boxpoints": "all" if few else "outliers",
+            "pointpos": 0,
+            "jitter": 0.3,
+        }
+        for family, colour in _FAMILY_COLOURS.items()
+        if (rows := by_family.get(family)) is not None
+    ]
+    line = {
+        "type": "line",
+        "xref": "paper",
+        "x0": 0,
+        "x1": 1,
+        "y0": mark,
+        "y1": mark,
+        "line": {"dash": "dot", "width": 1},
+    }
+    layout = {
+        "xaxis": {
+            "type": "category",
+            "categoryarray": order,
+            "tickangle": -60,
+            "dtick": 1,
+            "tickfont": {"size": 10},
+        },
+        "yaxis": _axis(title, **axis),
+        "legend": _LEGEND_ON_TOP,
+        "shapes": [] if mark is None else [line],
+        "height": 420,
+    }
+    return Figure(traces, layout, caption, score)
+
+
+def curves(
+    table: pd.DataFrame,
+    x: str,
+    y: str,
+    shown: Sequence[str],
+    titles: tuple[str, str],
+    caption: str,
+    **x_axis: Any,
+) -> Figure:
+    """One line per workflow. Those that are not `shown` appear on a click in the legend."""
+    lines = dict(list(table.groupby("workflow", sort=False)))
+    colours, traces = cycle(_LINE_COLOURS), []
+    for name in dict.fromkeys([*(name for name in shown if name in lines), *lines]):
+        control = name in ("Oracle", "Shuffled", "Chance")
+        colour = GREY if control else VERMILION if name == catalog.DEFAULT else next(colours)
+        traces.append(
+            {
+                "name": name,
+                "x": lines[name][x],
+                "y": lines[name][y],
+                "mode": "lines" if len(lines[name]) > 8 else "lines+markers",
+                "line": {"color": colour, "dash": "dot" if control else "solid"},
+                "visible": True if name in shown or control else "legendonly",
+            }
+        )
+    return Figure(traces, {"xaxis": _axis(titles[0], **x_axis), "yaxis": _axis(titles[1])}, caption, y)
+
+
+def tsne(cells: pd.DataFrame, by: str) -> Figure:
+    label = "Batch {:.0f}" if by == "batch" else "{}"
+    traces = [
+        {
+            "name": label.format(level),
+            "x": rows["x"],
+            "y": rows["y"],
+            "mode": "markers",
+            "marker": {"size": 5, "color": colour},
+        }
+        for (level, rows), colour in zip(cells.groupby(by), cycle(PALETTE))
+    ]
+    layout = {
+        "xaxis": {"visible": False},
+        "yaxis": {"visible": False},
+        "height": 300,
+        "showlegend": len(traces) <= len(PALETTE),
+    }
+    return Figure(traces, layout, f"t-SNE of up to 400 cells of the first data set, by {by}.", f"tsne_{by}")
+
+
+def variance_shares(profiles: pd.DataFrame) -> Figure:
+    parts = {"batch": BLUE, "group": VERMILION, "batch_by_group": ORANGE, "residual": GREY}
+    traces = [
+        {
+            "type": "bar",
+            "orientation": "h",
+            "name": part.replace("_by_", " × "),
+            "y": profiles["regime"],
+            "x": profiles[f"pvca_{part}"],
+            "marker": {"color": colour},
+        }
+        for part, colour in parts.items()
+    ]
+    layout = {
+        "barmode": "stack",
+        "xaxis": _axis("Share of variance"),
+        "yaxis": {"type": "category", "autorange": "reversed"},
+        "legend": {**_LEGEND_ON_TOP, "traceorder": "normal"},
+        "height": 120 + 22 * len(profiles),
+    }
+    return Figure(
+        traces,
+        layout,
+        "Principal variance component analysis. Without batches, the donor is the batch.",
+        "pvca",
+    )
+
+
+def heat_map(values: pd.DataFrame, caption: str, name: str, **trace: Any) -> Figure:
+    ticks = {"type": "category", "dtick": 1, "tickfont": {"size": 10}, "showgrid": False}
+    data = {
+        "type": "heatmap",
+        "z": values.to_numpy(float),
+        "x": values.columns,
+        "y": values.index,
+        "hoverongaps": False,
+        **trace,
+    }
+    layout = {
+        "xaxis": {**ticks, "tickangle": -60},
+        "yaxis": {**ticks, "autorange": "reversed"},
+        "height": 220 + 14 * len(values),
+    }
+    return Figure([data], layout, caption, name)
+
+
+def grade_map(grades: pd.DataFrame) -> Figure:
+    words = grades.set_index("workflow").dropna(axis=1, how="all").T
+    numbers = words.map({"Poor": 0, "Intermediate": 1, "Good": 2}.get)
+    return heat_map(
+        numbers.rename(index=lambda name: name.replace("_", " ")),
+        "Grades by the rules of Nguyen 2023: blue is Good, grey Intermediate and orange Poor.",
+        "grades",
+        colorscale=[[0, VERMILION], [0.5, GREY], [1, BLUE]],
+        zmin=0,
+        zmax=2,
+        showscale=False,
+        xgap=2,
+        ygap=2,
+        text=words.fillna("").to_numpy(),
+        hovertemplate="%{x}, %{y}: %{text}<extra></extra>",
+    )

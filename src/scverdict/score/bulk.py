@@ -1,0 +1,133 @@
+"""A bulk study as a comparator: its results as given, or its counts tested here."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from scverdict import catalog
+from scverdict.errors import InputError, listing
+from scverdict.options import Options
+from scverdict.score.truth import Calls
+from scverdict.study.read.files import extension, local_path
+from scverdict.study.read.names import fold
+from scverdict.study.read.table import read_table
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+    from scverdict.study.prepare import Data
+
+#: Headers as scverdict, DESeq2, edgeR, limma and Seurat write them, the most telling first.
+_EFFECT = ("log2fc", "log2foldchange", "logfc", "avg_log2fc", "log2_fold_change", "effect")
+_PVALUE = ("pvalue", "p.value", "p_value", "p_val", "pval", "p")
+_GENE = ("gene", "symbol", "gene_symbol", "gene_name", "gene_id")
+_TABLES = {".tsv", ".csv", ".txt", ".xlsx"}
+_WORKFLOWS = [f"Pseudobulk_{test}_Cov" for test in ("DESeq2", "edgeR", "limmavoom", "limmatrend")]
+_SAMPLE = "(bulk sample)"
+
+
+def header(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
+    """The column with the earliest of these names, in any case."""
+    return next((column for name in names for column in table if fold(column) == name), None)
+
+
+def gene_column(table: pd.DataFrame) -> str:
+    return header(table, _GENE) or str(table.columns[0])
+
+
+def read_bulk(options: Options) -> pd.DataFrame:
+    """contrast (empty for given results), workflow, gene, effect, log10_pvalue."""
+    path = str(options.bulk)
+    if extension(local_path(path)) not in _TABLES:
+        return _tested(path, options)
+    table = read_table(path)
+    effect, pvalue = header(table, _EFFECT), header(table, _PVALUE)
+    if effect is None or pvalue is None:
+        return _tested(_counts_table(table, options), options)
+    effects, pvalues = (pd.to_numeric(table[name], errors="coerce") for name in (effect, pvalue))
+    if pvalues.isna().all() or effects.isna().all() or not pvalues.dropna().between(0, 1).all():
+        raise InputError(f"In --bulk, {effect!r} must hold numbers and {pvalue!r} p-values from 0 to 1.")
+    columns = {
+        "gene": table[gene_column(table)],
+        "effect": effects,
+        "log10_pvalue": np.log10(pvalues.clip(lower=5e-324)),
+    }
+    return pd.DataFrame({"contrast": "", "workflow": "Bulk", **columns})
+
+
+def _counts_table(table: pd.DataFrame, options: Options) -> "AnnData":
+    """Samples in rows or in columns; the design is in columns or rows named like the study's."""
+    from anndata import AnnData
+
+    table = table.set_index(table.columns[0])
+    condition = (fold(options.condition),)
+    if header(table, condition) is None:
+        table = table.T
+    if header(table, condition) is None:
+        raise InputError(
+            f"--bulk takes results, with an effect column ({listing(_EFFECT)}) and a p-value column "
+            f"({listing(_PVALUE)}), or counts with a row or column {options.condition!r} that gives each "
+            "sample's condition."
+        )
+    named = {fold(name) for name in (options.condition, options.donor, options.batch, *options.covariate)}
+    numbers = pd.DataFrame(pd.to_numeric(table.to_numpy().ravel(), errors="coerce").reshape(table.shape))
+    is_label = np.array([fold(name) in named for name in table]) | numbers.isna().all().to_numpy()
+    genes = pd.DataFrame(index=table.columns[~is_label].astype(str).rename(None))
+    samples = table.loc[:, is_label].set_axis(table.index.astype(str).rename(None))
+    return AnnData(numbers.loc[:, ~is_label].to_numpy(float), samples, genes)
+
+
+def _tested(counts: "Data", options: Options) -> pd.DataFrame:
+    """The study's contrasts, adjusted for those of its donor, batch and covariates that the bulk data has."""
+    from anndata import AnnData
+
+    from scverdict.run.execute import run_workflows
+    from scverdict.run.results import Results
+    from scverdict.study.prepare import prepare
+    from scverdict.study.read import read_counts
+
+    try:
+        raw = read_counts(counts, Options(estimated_counts=options.estimated_counts))
+        samples = raw.cells.reset_index(drop=True).rename(index=str)
+        samples[_SAMPLE] = samples.index
+
+        def present(name: str | None) -> str | None:
+            return name and header(samples, (fold(name),))
+
+        design = Options(
+            condition=options.condition,
+            reference=options.reference,
+            contrast=options.contrast,
+            interaction=options.interaction,
+            donor=present(options.donor) or _SAMPLE,
+            batch=present(options.batch),
+            covariate=tuple(filter(None, map(present, options.covariate))),
+            estimated_counts=options.estimated_counts,
+            min_cells=1,
+        )
+        genes = raw.genes.set_index("gene").rename_axis(None)
+        study, comparisons = prepare(AnnData(raw.counts, samples, genes), design)
+    except InputError as error:
+        raise InputError(f"In --bulk: {error}") from error
+    results = Results(study, [run_workflows(one, catalog.select(_WORKFLOWS)) for one in comparisons])
+    table = results.table.dropna(subset="log10_pvalue")
+    if table.empty:
+        raise InputError(f"No test could be run on --bulk: {results.outcomes[0][0].reason}.")
+    names = table["workflow"].str.replace("Pseudobulk", "Bulk").str.removesuffix("_Cov")
+    return table.assign(workflow=names)[["contrast", "workflow", "gene", "symbol", "effect", "log10_pvalue"]]
+
+
+def agreement(ours: Calls, bulk: Calls) -> dict[str, float]:
+    """On the genes that both have."""
+    both = ours.called & bulk.called
+    same = np.sign(ours.effect) == np.sign(bulk.effect)
+    ranks = pd.DataFrame([np.sign(one.effect) * -one.log10_pvalue for one in (ours, bulk)]).T
+    return {
+        "shared_genes": len(same),
+        "spearman": ranks.corr("spearman").iloc[0, 1],
+        "called": int(ours.called.sum()),
+        "called_in_bulk": int(bulk.called.sum()),
+        "called_by_both": int(both.sum()),
+        "same_direction": int((both & same).sum()),
+    }
