@@ -33,6 +33,9 @@ def unmet_needs(item):
         yield "needs Nextflow, or Java and Maven", True
     if item.get_closest_marker("browser") and not shutil.which("chromium"):
         yield "needs Chromium", True
+    for marker in item.iter_markers("infra"):
+        if os.geteuid() != 0 or not all(map(shutil.which, marker.args)):
+            yield f"needs root and {', '.join(marker.args)}", False
     for marker in item.iter_markers("r"):
         if not (shutil.which("Rscript") and find_spec("rpy2")):
             yield "needs R and rpy2", True

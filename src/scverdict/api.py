@@ -28,6 +28,13 @@ def check(data: "Data", **options: Any) -> str:
     return run_check(data, Options.parse(options))
 
 
+def power(data: "Data", **options: Any) -> "pd.DataFrame":
+    """From pilot data, the table of power.tsv: power against donors, cells per sample and effect size."""
+    from scverdict.jobs.planning import run_power
+
+    return run_power(data, Options.parse(options, stages=("study", "test")))[1]
+
+
 def test(data: "Data", **options: Any) -> "pd.DataFrame":
     """Run the named workflows (by default Mixed), and return the table of results.tsv.gz.
 

@@ -12,7 +12,9 @@ def test_the_manuals_plugin_installs_and_runs(tmp_path):
 
     def command(*words):
         call = [sys.executable, "-m", "scverdict", *words]
-        return subprocess.run(call, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True).stdout
+        return subprocess.run(
+            call, cwd=tmp_path, env=environment, capture_output=True, text=True, check=True
+        ).stdout
 
     assert WORKFLOW in command("workflows")
     command("analyze", "study.h5ad", *arguments(PAIRED), "--use", WORKFLOW.lower())

@@ -60,7 +60,9 @@ def test_one_donor_per_group_is_only_exploratory(run):
 @pytest.mark.parametrize("cells", [0, 2])
 def test_a_sample_with_too_few_cells_of_a_type_is_dropped(run, cells):
     first, *others = nested(3)
-    samples = [s | {"type": "T"} for s in nested(3)] + [s | {"type": "B"} for s in [first | {"cells": cells}, *others]]
+    samples = [s | {"type": "T"} for s in nested(3)] + [
+        s | {"type": "B"} for s in [first | {"cells": cells}, *others]
+    ]
     samples += [s | {"type": "NK"} for s in nested(3)[2:]]
     study = make_study(samples)
     table = run(study, **PAIRED, cell_type="type", workflow=AWARE)
@@ -72,7 +74,9 @@ def test_a_sample_with_too_few_cells_of_a_type_is_dropped(run, cells):
 
 
 def test_unused_categories_change_nothing(run):
-    study = make_study([s | {"batch": "ab"[index % 2], "diet": "xy"[index % 3 == 0]} for index, s in enumerate(nested())])
+    study = make_study(
+        [s | {"batch": "ab"[index % 2], "diet": "xy"[index % 3 == 0]} for index, s in enumerate(nested())]
+    )
     options = PAIRED | {"batch": "batch", "covariate": "diet", "workflow": [*AWARE, "MAST_Cov"]}
     clean = run(study, **options)
     for name in study.obs:

@@ -106,7 +106,9 @@ def test_awkward_labels_change_no_number_and_come_back_exactly(run):
     kinds = {"a": "CD4+ T", "b": "CD4- T", "c": 'NK/T "$(x)"'}
     study.obs = study.obs.replace({"type": kinds, "group": {"ctrl": "day 1", "stim": "CR/PR"}})
     study.obs = study.obs.rename(columns={"donor": "batch id"})
-    table = run(study, condition="group", reference="day 1", donor="batch id", cell_type="type", workflow=MANY)
+    table = run(
+        study, condition="group", reference="day 1", donor="batch id", cell_type="type", workflow=MANY
+    )
     assert set(table["contrast"]) == {"CR/PR vs day 1"}
     renamed = plain.assign(cell_type=plain["cell_type"].map(kinds))
     assert set(table["cell_type"]) == set(kinds.values())

@@ -93,7 +93,9 @@ def test_rank_sums_of_many_cells_do_not_overflow(run):
     counts = np.random.default_rng(0).poisson([1, 3, 20], (100_000, 3))
     table = run(two_groups(counts), **CELLS, workflow="Raw_Wilcox").set_index("gene")
     shares = counts[:, 0] / counts.sum(axis=1)
-    assert table.loc["0", "pvalue"] == pytest.approx(stats.mannwhitneyu(*np.split(shares, 2)).pvalue, rel=1e-3)
+    assert table.loc["0", "pvalue"] == pytest.approx(
+        stats.mannwhitneyu(*np.split(shares, 2)).pvalue, rel=1e-3
+    )
 
 
 def test_size_factors_tolerate_a_zero_in_every_gene(run):
@@ -117,9 +119,19 @@ def test_underflowing_pvalues_still_rank_the_stronger_gene_first(run):
 
 def test_every_log2fc_reads_one_for_a_doubling(run):
     study = make_study(paired(), cells=80, genes=200, changed=0, sample_sd=0.01)
-    mean = np.where(study.obs["group"] == "stim", 20, 10) * study.X.sum(axis=1).A1 / study.X.sum(axis=1).mean()
+    mean = (
+        np.where(study.obs["group"] == "stim", 20, 10) * study.X.sum(axis=1).A1 / study.X.sum(axis=1).mean()
+    )
     doubled = with_counts(study, lambda dense: np.copyto(dense[:, 0], np.random.default_rng(0).poisson(mean)))
-    others = ["LogN_FEM", "DESeq2_FEM", "edgeR_wFisher", "Combat_Wilcox", "Combat_limmatrend", "RISC_QP", "monocle"]
+    others = [
+        "LogN_FEM",
+        "DESeq2_FEM",
+        "edgeR_wFisher",
+        "Combat_Wilcox",
+        "Combat_limmatrend",
+        "RISC_QP",
+        "monocle",
+    ]
     gene = run(doubled, **PAIRED, workflow=[*AWARE, *ON_CELLS, *others]).query("gene == 'g000'")
     fold_changes = gene[gene["effect_scale"] == "log2fc"].set_index("workflow")["effect"]
     assert set(AWARE) <= set(fold_changes.index)
@@ -127,7 +139,9 @@ def test_every_log2fc_reads_one_for_a_doubling(run):
 
 
 def test_every_gene_has_a_row_and_every_missing_pvalue_a_reason(run):
-    study = with_counts(make_study(nested(), changed=0), lambda dense: (dense[1:, 0].fill(0), dense.put(1, 1e5)))
+    study = with_counts(
+        make_study(nested(), changed=0), lambda dense: (dense[1:, 0].fill(0), dense.put(1, 1e5))
+    )
     table = run(study, **PAIRED, workflow=AWARE)
     assert table.groupby("workflow").size().eq(study.n_vars).all()
     assert ((table["status"] == "ok") == table["pvalue"].notna()).all()

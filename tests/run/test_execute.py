@@ -23,7 +23,9 @@ def comparison_of(study):
 
 def test_each_shared_step_is_computed_once(monkeypatch):
     loads, load = Counter(), catalog.Step.load
-    monkeypatch.setattr(catalog.Step, "load", lambda step, engine: loads.update([step.name]) or load(step, engine))
+    monkeypatch.setattr(
+        catalog.Step, "load", lambda step, engine: loads.update([step.name]) or load(step, engine)
+    )
     rows = catalog.select(["Combat_Wilcox", "Combat_limmatrend", "LogN_FEM", "LogN_REM"])
     outcomes = run_workflows(comparison_of(make_study(paired(3))), rows)
     assert {outcome.status for outcome in outcomes} == {"ok"}
@@ -55,9 +57,14 @@ def test_a_step_too_large_for_memory_says_its_need_and_is_retried_only_under_a_s
 def test_a_crash_reads_failed_and_loses_no_other_workflow(tmp_path, monkeypatch):
     monkeypatch.setattr("scverdict.de.wilcoxon.test", lambda *_: 1 / 0)
     make_study(paired()).write_h5ad(tmp_path / "study.h5ad")
-    result = run_command("test", tmp_path / "study.h5ad", "-o", tmp_path, **PAIRED, workflow=["mixed", "RAW_WILCOX"])
+    result = run_command(
+        "test", tmp_path / "study.h5ad", "-o", tmp_path, **PAIRED, workflow=["mixed", "RAW_WILCOX"]
+    )
     assert result.exit_code == 1
     assert "ZeroDivisionError" in result.stderr
     assert read_output(tmp_path / "status.tsv")["status"].tolist() == ["ok", "failed"]
     table = read_output(tmp_path / "results.tsv.gz")
-    assert table.groupby("workflow")["status"].first().str[:6].to_dict() == {"Mixed": "ok", "Raw_Wilcox": "failed"}
+    assert table.groupby("workflow")["status"].first().str[:6].to_dict() == {
+        "Mixed": "ok",
+        "Raw_Wilcox": "failed",
+    }

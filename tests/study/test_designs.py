@@ -18,7 +18,10 @@ NUMERIC = {"condition": "dose", "donor": "donor"}
 
 def crossed(samples):
     """Only the "mutant" genotype responds."""
-    return [sample | {"dose": int(sample["group"] == "stim" and sample["genotype"] == "mutant")} for sample in samples]
+    return [
+        sample | {"dose": int(sample["group"] == "stim" and sample["genotype"] == "mutant")}
+        for sample in samples
+    ]
 
 
 #: Samples, options, and the R formula whose last coefficient is the last contrast.
@@ -36,7 +39,10 @@ DESIGNS = {
         "~ donor + dose",
     ),
     "covariates": (
-        [s | {"age": 20 + 7 * (k % 5) + k, "sex": "FM"[k % 2], "run": "abc"[k % 3]} for k, s in enumerate(nested(6))],
+        [
+            s | {"age": 20 + 7 * (k % 5) + k, "sex": "FM"[k % 2], "run": "abc"[k % 3]}
+            for k, s in enumerate(nested(6))
+        ],
         PAIRED | {"covariate": ["age", "sex"], "batch": "run"},
         "~ run + age + sex + I(group == 'stim')",
     ),
@@ -171,7 +177,9 @@ def test_a_covariate_that_varies_between_cells_is_adjusted_for_cell_by_cell():
     study.X, study.obs["stress"] = dense, stress
     options = PAIRED | {"workflow": ["edgeR_Cov", "limmatrend_Cov", "MAST_Cov"]}
     assert (scverdict.test(study, **options).query("gene == 'g000'")["pvalue"] < 1e-4).all()
-    assert (scverdict.test(study, **options, covariate="stress").query("gene == 'g000'")["pvalue"] > 0.01).all()
+    assert (
+        scverdict.test(study, **options, covariate="stress").query("gene == 'g000'")["pvalue"] > 0.01
+    ).all()
 
 
 def test_subset_and_exclude_choose_the_cells():
@@ -187,7 +195,9 @@ def test_the_mitochondrial_filter_drops_cells():
     healthy = study.X[:, 0].toarray().ravel() <= 0.05 * study.X.sum(axis=1).A1
     assert 0.2 < healthy.mean() < 0.95
     options = PAIRED | {"min_cells": 1}
-    assert_same_numbers(scverdict.test(study, **options, max_mito=5), scverdict.test(study[healthy].copy(), **options))
+    assert_same_numbers(
+        scverdict.test(study, **options, max_mito=5), scverdict.test(study[healthy].copy(), **options)
+    )
 
 
 @pytest.mark.parametrize(
@@ -218,7 +228,10 @@ def test_the_mitochondrial_filter_drops_cells():
 )
 def test_a_wrong_description_gets_one_clear_message(options, message):
     ages = ["NA", *map(str, range(30, 37))]
-    samples = [s | {"run": "ab"[k % 2], "arm": s["group"], "age": ages[k], "site": "x"} for k, s in enumerate(nested())]
+    samples = [
+        s | {"run": "ab"[k % 2], "arm": s["group"], "age": ages[k], "site": "x"}
+        for k, s in enumerate(nested())
+    ]
     study = make_study(samples)
     study.obs["barcode"] = study.obs_names
     with pytest.raises(InputError, match=message):

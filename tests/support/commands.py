@@ -24,4 +24,6 @@ def run_command(*words, **options):
 
 
 def read_output(path):
-    return pd.read_csv(path, sep="\t", keep_default_na=False, na_values=[""], dtype=dict.fromkeys(TEXT_COLUMNS, str))
+    return pd.read_csv(
+        path, sep="\t", keep_default_na=False, na_values=[""], dtype=dict.fromkeys(TEXT_COLUMNS, str)
+    )

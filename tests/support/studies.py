@@ -29,7 +29,11 @@ def make_study(samples, cells=40, genes=60, log2fc=2.0, changed=6, sample_sd=0.1
     for sample in samples:
         size = sample.get("cells", cells)
         dose = sample.get("dose", sample["group"] == "stim")
-        mean = level * 2 ** (truth * dose) * np.exp(donors[sample.get("donor")] + rng.normal(0, sample_sd, genes))
+        mean = (
+            level
+            * 2 ** (truth * dose)
+            * np.exp(donors[sample.get("donor")] + rng.normal(0, sample_sd, genes))
+        )
         blocks.append(rng.poisson(rng.gamma(4, np.outer(rng.lognormal(0, 0.25, size), mean) / 4)))
         labels += [{key: value for key, value in sample.items() if key != "cells"}] * size
     return anndata.AnnData(

@@ -23,6 +23,6 @@ def command(data: str, outdir: Path, **given: Any) -> None:
     check_folder(outdir, FILES)
     analysis = run_analyze(data, options)
     analysis.save(outdir)
-    click.echo(f"Report: {outdir / 'report.html'}")
+    click.echo(f"{analysis}\nReport: {outdir / 'report.html'}")
     if analysis.failed:
         raise SystemExit(FAILED)

@@ -1,6 +1,6 @@
 """click parameters, made from the one declaration of the options."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,27 +20,28 @@ outdir_option = click.option(
 )
 
 
-def study_options(*stages: Stage) -> Callable[[Function], Function]:
-    """DATA and the options of these stages. Values stay text, for `Options.parse` to check."""
+def named_options(*names: str) -> Callable[[Function], Function]:
+    """Values stay text, for `Options.parse` to check."""
 
     def decorate(function: Function) -> Function:
-        for name, about in reversed(declared_options(stages).items()):
-            kind = about["kind"]
-            default = (
-                ""
-                if about["default"] in (None, ()) or about["default"] is False
-                else f"  [default: {about['default']}]"
-            )
-            details: dict[str, Any] = (
-                {"is_flag": True}
-                if kind == "flag"
-                else {
-                    "metavar": "|".join(about.get("choices", [about["metavar"]])),
-                    "multiple": kind in ("texts", "pairs"),
-                    "nargs": 2 if kind == "pairs" else 1,
-                }
-            )
-            function = click.option(flag(name), help=about["help"] + default, **details)(function)
-        return click.argument("data")(function)
+        for name in reversed(names):
+            function = click.option(flag(name), **_settings(declared_options()[name]))(function)
+        return function
 
     return decorate
+
+
+def study_options(*stages: Stage) -> Callable[[Function], Function]:
+    """DATA and the options of these stages."""
+    return lambda function: click.argument("data")(named_options(*declared_options(stages))(function))
+
+
+def _settings(about: Mapping[str, Any]) -> dict[str, Any]:
+    if about["kind"] == "flag":
+        return {"help": about["help"], "is_flag": True}
+    return {
+        "help": about["help"] + f"  [default: {about['default']}]" * (about["default"] not in (None, ())),
+        "metavar": "|".join(about.get("choices", [about["metavar"]])),
+        "multiple": about["kind"] in ("texts", "pairs"),
+        "nargs": 2 if about["kind"] == "pairs" else 1,
+    }

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from scverdict.catalog import Workflow
 from scverdict.errors import Skip
-from scverdict.jobs.analysis import workflows_to_analyze
+from scverdict.jobs.analysis import checked_outside, workflows_to_analyze
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
 from scverdict.run.execute import Settings, checked_input
@@ -23,7 +23,8 @@ def run_check(data: Data, options: Options) -> str:
 
 
 def describe_run(study: Study, comparisons: Iterable[Comparison], options: Options) -> str:
-    workflows = workflows_to_analyze(options, study)
+    workflows = workflows_to_analyze(options)
+    checked_outside(options, study)
     used = study.samples[study.samples["used"]]
     lines = [
         f"Read {len(study.genes):,} genes. {used['cells'].sum():,} cells of {used['sample'].nunique():,} "

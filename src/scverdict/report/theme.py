@@ -52,3 +52,35 @@ def _plain(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.5g}") if np.isfinite(value) else None
     return None if value is pd.NA else value
+
+
+def axis(title: str, **settings: Any) -> dict[str, Any]:
+    return {"title": {"text": title}, **settings}
+
+
+def small_multiples(
+    panels: dict[str, list[dict[str, Any]]], columns: int, xaxis: dict[str, Any], yaxis: dict[str, Any]
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """Traces and a layout that set titled panels in a grid."""
+    rows = max(-(-len(panels) // columns), 1)
+    grid = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.3, "ygap": 0.4}
+    layout: dict[str, Any] = {
+        "grid": grid,
+        "showlegend": False,
+        "annotations": [],
+        "height": 190 * max(rows, 2),
+    }
+    traces = []
+    for number, (title, panel) in enumerate(panels.items(), 1):
+        suffix = str(number) if number > 1 else ""
+        traces += [trace | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in panel]
+        layout |= {f"xaxis{suffix}": xaxis, f"yaxis{suffix}": yaxis}
+        place = {
+            "xref": f"x{suffix} domain",
+            "yref": f"y{suffix} domain",
+            "x": 0.5,
+            "y": 1,
+            "yanchor": "bottom",
+        }
+        layout["annotations"].append({"text": title, "showarrow": False, "font": {"size": 11}, **place})
+    return traces, layout

@@ -16,6 +16,7 @@ from scverdict.catalog import ENTRY_POINT, Workflow
 from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.study.read import input_files
+from scverdict.study.read.files import local_path
 from scverdict.study.study import Note, Study
 
 #: Of run.json and the tables beside it.
@@ -34,16 +35,22 @@ def versions() -> dict[str, str]:
 
 
 @cache
-def code_digest() -> str:
-    """Changes with any file of this package or of a plug-in, and with the versions of the main libraries."""
-    digest = hashlib.sha256(json.dumps(versions()).encode())
-    packages = {"scverdict", *(point.module.partition(".")[0] for point in entry_points(group=ENTRY_POINT))}
-    for spec in filter(None, map(find_spec, sorted(packages))):
-        files = [path for folder in spec.submodule_search_locations or () for path in Path(folder).rglob("*")]
-        for path in sorted(files or [Path(str(spec.origin))]):
-            if path.is_file() and "__pycache__" not in path.parts:
-                digest.update(f"{path.name} {file_digest(path)}".encode())
+def package_digest(name: str) -> str:
+    """Changes with any file of this importable package, and with the versions of the main libraries."""
+    digest = hashlib.sha256(" ".join([platform.python_version(), *map(version, _LIBRARIES)]).encode())
+    spec = find_spec(name)
+    assert spec is not None
+    files = [path for folder in spec.submodule_search_locations or () for path in Path(folder).rglob("*")]
+    for path in sorted(files or [Path(str(spec.origin))]):
+        if path.is_file() and "__pycache__" not in path.parts:
+            digest.update(f"{path.name} {file_digest(path)}".encode())
     return digest.hexdigest()
+
+
+def code_digest() -> str:
+    """Of this package and all plug-ins."""
+    packages = {"scverdict", *(point.module.partition(".")[0] for point in entry_points(group=ENTRY_POINT))}
+    return hashlib.sha256("".join(map(package_digest, sorted(packages))).encode()).hexdigest()
 
 
 def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
@@ -54,10 +61,10 @@ def input_checksums(data: object, options: Options) -> list[dict[str, str]]:
     """Of every file that the run reads; data in memory has none."""
     others = options.known_genes, options.gene_sets, options.bulk
     files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
-    return checksums([*files, *(Path(name) for name in others if name)])
+    return checksums([*files, *(local_path(name) for name in others if name)])
 
 
-def _r_versions(workflows: Iterable[Workflow]) -> dict[str, str]:
+def r_versions(workflows: Iterable[Workflow]) -> dict[str, str]:
     from scverdict.engines.session import missing_packages, package_versions
 
     packages = {package for row in workflows for step in row.steps for package in step.r_packages}
@@ -80,7 +87,7 @@ def run_record(
         "format_version": FORMAT_VERSION,
         "command": command,
         "parameters": {name: value for name, value in asdict(options).items() if name != "threads"},
-        "versions": versions() | (_r_versions(workflows) if options.engine == "r" else {}),
+        "versions": versions() | (r_versions(workflows) if options.engine == "r" else {}),
         "inputs": inputs,
         "exploratory": options.cells_are_replicates,
         "designs": [

@@ -7,7 +7,10 @@ from natsort import natsorted
 from scverdict.arrays import Floats, Ints
 from scverdict.errors import InputError, listing
 
-_MISSING_WORDS = {"na", "n/a", "#n/a", "nan", "none", "null", "unknown", "missing", "-", "?", "."}
+#: Text that people put among numbers: a gap, a spreadsheet's error, a decimal comma or a bound.
+_AMONG_NUMBERS = (
+    r"(?i)n/?a|nan|none|null|unknown|missing|-?inf|[-?.]|#.+|[<>≤≥]=? ?[\d.]+|[\d.]+\+|-?[\d.]+,\d+"
+)
 
 
 def _text(value: object) -> str:
@@ -34,10 +37,10 @@ def as_numbers(column: pd.Series) -> Floats | None:
     words = texts[~is_number & (texts != "")]
     if words.empty and is_number.any():
         return np.append(numbers, np.nan)[codes]
-    if is_number.sum() > 2 and words.str.casefold().isin(_MISSING_WORDS | {"inf", "-inf"}).all():
+    if len(texts) > 3 and words.str.fullmatch(_AMONG_NUMBERS).all() and texts.str.contains(r"\d").any():
         raise InputError(
             f"Column {column.name!r} holds numbers and also {listing(words)}, so it could be numbers with "
-            "gaps or labels. Leave missing numbers empty, or give the labels a letter."
+            "gaps or labels. Write plain numbers, leaving gaps empty, or give the labels a letter."
         )
     return None
 

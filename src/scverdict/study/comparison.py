@@ -1,11 +1,11 @@
 """One contrast within one cell type: the unit of work."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.sums import sum_by_group
 from scverdict.study.design import Design
 
@@ -31,6 +31,10 @@ class Comparison:
     design: Design
     #: Follows from the run's seed and the counts, never from labels or from the order of work.
     seed: int
+
+    def with_cells(self, keep: Flags) -> "Comparison":
+        per_cell = ("counts", "cell_rows", "sample", "batch", "covariates")
+        return replace(self, **{name: getattr(self, name)[keep] for name in per_cell})
 
     @cached_property
     def sums(self) -> Floats:

@@ -47,9 +47,10 @@ class Design:
 
     def relabelled(self, source: Ints) -> "Design":
         """The design in which sample i has the condition of sample `source[i]`."""
+        labels = self.samples.filter(["condition", "interaction"])
         return replace(
             self,
-            samples=self.samples.assign(condition=self.samples["condition"].to_numpy()[source]),
+            samples=self.samples.assign(**{name: labels[name].to_numpy()[source] for name in labels}),
             structure=self.structure[source],
             tested=self.tested[source],
             side=None if self.side is None else self.side[source],

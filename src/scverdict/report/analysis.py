@@ -1,0 +1,200 @@
+"""The report of `analyze`: the verdict and the genes first, then the evidence."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict
+from html import escape
+
+import pandas as pd
+
+from scverdict.recipes import RECIPES
+from scverdict.report import audition as audition_figures
+from scverdict.report import genes as gene_figures
+from scverdict.report import study as study_figures
+from scverdict.report.blocks import Block, Figure, Row, Section, Table, Tabs, Text
+from scverdict.report.methods import citations, methods_paragraph
+from scverdict.report.outside import outside_blocks
+from scverdict.report.page import render
+from scverdict.study.study import Note
+from scverdict.verdict.findings import Findings
+
+#: Shared among the comparisons, to keep the file small enough to send.
+_GENE_ROWS = 45_000
+_LEAST_GENE_ROWS = 50
+_SUMMARY = {
+    "cell_type": "Cell type",
+    "contrast": "Contrast",
+    "verdict": "Verdict",
+    "tested": "Genes tested",
+    "up": "Higher",
+    "down": "Lower",
+    "detectable_log2fc": "Detectable log2 FC",
+}
+_HOW = (
+    "Each workflow was tried on versions of these data in which the truth is known: the real effects were taken "
+    "out, the labels shuffled or the differences between samples drawn afresh, and known changes planted."
+)
+_CANNOT_SHOW = (
+    "A pass shows that the workflow keeps false genes rare on data like these. It cannot show a confounder that "
+    "nobody recorded, such as all treated samples having been handled on one day, nor wrong cell type labels."
+)
+
+
+def analysis_page(findings: Findings, versions: dict[str, str]) -> str:
+    options = findings.options
+    paragraph = methods_paragraph(findings, versions, RECIPES[options.recipe].gene_filter)
+    has_outside = options.known_genes or options.gene_sets or options.bulk
+    sections = [
+        Section("Verdict", _verdict(findings)),
+        Section("Genes", [_per_comparison(findings, _genes)]),
+        Section("Audition", [Text(_HOW), _per_comparison(findings, _audition)]),
+        Section("Study", [_per_comparison(findings, _samples), *_whole_study(findings)]),
+        Section("Outside knowledge", [_per_comparison(findings, _outside)] if has_outside else []),
+        Section("Dropped and skipped", [notes_table(findings.notes)]),
+        Section("Methods", [Text(paragraph), Text(citations(findings), "aside")]),
+    ]
+    used = findings.study.samples[findings.study.samples["used"]]
+    subtitle = f"scverdict {versions['scverdict']} · {used['cells'].sum():,} cells in {used['sample'].nunique():,} samples"
+    return render(f"Differential expression by {options.condition}", subtitle, sections)
+
+
+def comparison_figures(findings: Findings, index: int) -> Iterator[Figure]:
+    for part in (_genes, _audition, _samples, _outside):
+        for block in part(findings, index):
+            yield from (
+                one
+                for one in (block.blocks if isinstance(block, Row) else [block])
+                if isinstance(one, Figure)
+            )
+
+
+def notebook_summary(findings: Findings) -> str:
+    table = (
+        findings.summary.rename(columns=_SUMMARY).drop(columns="meaning").rename(columns={"reason": "Why"})
+    )
+    return (
+        f"<p><b>{escape(findings.headline)}</b></p>{table.to_html(index=False, float_format='{:.2g}'.format)}"
+        "<p>Tables: <code>.genes</code>, <code>.verdict</code>, <code>.results</code>. Figures: "
+        "<code>.plots(cell_type)</code>. Files and report: <code>.save(folder)</code>.</p>"
+    )
+
+
+def notes_table(notes: Sequence[Note]) -> Block:
+    if not notes:
+        return Text("Nothing was dropped or skipped.")
+    table = pd.DataFrame(map(asdict, notes))[["kind", "cell_type", "contrast", "workflow", "message"]]
+    table = table.loc[:, table.any()].rename(columns=lambda name: name.replace("_", " ").capitalize())
+    return Table(table, page=100)
+
+
+def _per_comparison(findings: Findings, part: Callable[[Findings, int], list[Block]]) -> Tabs:
+    outlines = enumerate(findings.study.outlines)
+    return Tabs(
+        "Comparison", {f"{one.cell_type}: {one.contrast}": part(findings, index) for index, one in outlines}
+    )
+
+
+def _verdict(findings: Findings) -> list[Block]:
+    summary = findings.summary
+    verdicts = set(summary["verdict"])
+    blocks: list[Block] = [
+        Text(
+            findings.headline,
+            "bad" if "fail" in verdicts else "caution" if "undetermined" in verdicts else "good",
+        )
+    ]
+    if findings.options.cells_are_replicates:
+        blocks.append(
+            Text(
+                "Exploratory: cells were taken as replicates, so these genes may not hold in another sample.",
+                "caution",
+            )
+        )
+    if findings.failed:
+        blocks.append(Text("Part of the run failed. See Dropped and skipped.", "bad"))
+    if skipped := [note for note in findings.study.notes if note.kind == "skipped"]:
+        blocks.append(
+            Text(f"{len(skipped)} comparisons could not be made. See Dropped and skipped.", "caution")
+        )
+    blocks += [
+        Text(reason, "aside") for reason in summary.loc[summary["verdict"] != "pass", "reason"].unique()[:3]
+    ]
+    caption = "Detectable is the smallest change in a typical gene that this study would find 4 times in 5."
+    return [
+        *blocks,
+        Table(summary[list(_SUMMARY)].rename(columns=_SUMMARY), caption, page=25),
+        Text(_CANNOT_SHOW, "aside"),
+    ]
+
+
+def _genes(findings: Findings, index: int) -> list[Block]:
+    genes, outline = findings.gene_blocks[index], findings.study.outlines[index]
+    meaning = Text(findings.summary["meaning"][index])
+    if genes["pvalue"].isna().all():
+        return [meaning]
+    rows = max(_GENE_ROWS // len(findings.gene_blocks), _LEAST_GENE_ROWS)
+    figures = [gene_figures.volcano(genes), gene_figures.by_donor(genes, findings.study, outline)]
+    return [meaning, Row(figures), gene_figures.gene_table(genes, rows)]
+
+
+def _audition(findings: Findings, index: int) -> list[Block]:
+    audition, outcomes = findings.auditions[index], findings.fits.outcomes[index]
+    rows = slice(index * len(outcomes), (index + 1) * len(outcomes))
+    board, status = findings.verdict[rows], findings.fits.status[rows]
+    blocks: list[Block] = [audition_figures.leaderboard_table(board, status["up"] + status["down"])]
+    if audition and board["trials"].any():
+        blocks.append(Row([audition_figures.false_share(board), audition_figures.null_pvalues(audition)]))
+    if sum(outcome.status == "ok" for outcome in outcomes) > 1:
+        blocks.append(audition_figures.agreement(outcomes))
+    if corrected := [outcome.workflow.name for outcome in outcomes if outcome.workflow.correction]:
+        blocks.append(
+            Text(f"These test batch-corrected values, not counts: {', '.join(corrected)}.", "aside")
+        )
+    return blocks
+
+
+def _samples(findings: Findings, index: int) -> list[Block]:
+    outline, samples = findings.study.outlines[index], findings.checks.positions[index]
+    figures = [study_figures.cells_per_sample(samples), study_figures.sample_pca(samples)]
+    blocks: list[Block] = [Text(outline.design.description), Row(figures)]
+    ties = findings.checks.ties
+    ties = ties[(ties["cell_type"] == outline.cell_type) & (ties["contrast"] == outline.contrast)]
+    tied = Table(
+        ties[["variable", "explained", "pvalue"]].set_axis(
+            ["Variable", "R² with the condition", "p"], axis=1
+        ),
+        "What is tied to the condition, across samples. Near 1, its effect and the condition's are hard to tell apart.",
+    )
+    if (audition := findings.auditions[index]) is None:
+        return [*blocks, tied]
+    profile = audition.profile
+    unit = "batch" if samples["batch"].nunique() > 1 else "donor"
+    columns = [unit, "condition"] if samples[unit].any() else ["condition"]
+    advice = (
+        f"The mean nonzero count is {profile.depth:.3g}, and {profile.zero_rate:.0%} of the counts are zero. For such "
+        f"data Nguyen 2023 advises {profile.advice}; its simulations have no differences between donors."
+    )
+    return [
+        *blocks,
+        Row([study_figures.embedding(profile, samples, column) for column in columns]),
+        Row([study_figures.variance_shares(profile, unit), tied]),
+        Text(advice, "aside"),
+    ]
+
+
+def _whole_study(findings: Findings) -> list[Block]:
+    checks, figures = findings.checks, []
+    if checks.proportions["cell_type"].nunique() > 1:
+        figures.append(study_figures.proportions(checks.proportions))
+    if len(checks.sex):
+        figures.append(study_figures.sex(checks.sex))
+    return [Text("All cell types", "heading"), Row(figures)] if figures else []
+
+
+def _outside(findings: Findings, index: int) -> list[Block]:
+    outline = findings.study.outlines[index]
+    labels = {"cell_type": outline.cell_type, "contrast": outline.contrast}
+    own = {
+        name: table[(table[list(labels)] == pd.Series(labels)).all(axis=1)].drop(columns=list(labels))
+        for name, table in findings.evaluation.items()
+    }
+    return list(outside_blocks({name: table for name, table in own.items() if len(table)}))

@@ -1,0 +1,107 @@
+"""How the workflows did in the audition, and how far their results agree."""
+
+import numpy as np
+import pandas as pd
+
+from scverdict.report.blocks import Figure, Table
+from scverdict.report.theme import BLUE, GREY, VERMILION, axis, small_multiples
+from scverdict.run.execute import Outcome
+from scverdict.score.similarity import similarity
+from scverdict.score.truth import Calls
+from scverdict.verdict.audition import Audition
+from scverdict.verdict.scorecard import FDP_LIMIT, PVALUE_BINS
+
+_MARKS = {"pass": (BLUE, "circle"), "undetermined": (GREY, "diamond"), "fail": (VERMILION, "x")}
+
+
+def _with_interval(board: pd.DataFrame, score: str) -> list[str]:
+    figures = board[[score, f"{score}_low", f"{score}_high"]].to_numpy()
+    return ["" if np.isnan(low) else f"{mean:.2f} ({low:.2f}–{high:.2f})" for mean, low, high in figures]
+
+
+def leaderboard_table(board: pd.DataFrame, calls: pd.Series) -> Table:
+    table = pd.DataFrame(
+        {
+            "Workflow": board["workflow"] + np.where(board["chosen"], " (chosen)", ""),
+            "Verdict": board["verdict"],
+            "False share": _with_interval(board, "fdp"),
+            "Power": _with_interval(board, "power"),
+            "F0.5": _with_interval(board, "f05"),
+            "False calls": board["false_calls"].round(1),
+            "Real calls": calls.to_numpy(),
+            "Why": board["reason"],
+        }
+    )
+    caption = (
+        "Means over the trials, with 95% intervals. Power ranks the workflows, and is lower than the study's own, "
+        "since planting effects costs counts. Real calls, on the true labels, play no part in the verdict."
+    )
+    return Table(table, caption, page=60)
+
+
+def false_share(board: pd.DataFrame) -> Figure:
+    traces = [
+        {
+            "name": verdict,
+            "x": rows["fdp"],
+            "y": rows["workflow"],
+            "error_x": {
+                "array": rows["fdp_high"] - rows["fdp"],
+                "arrayminus": rows["fdp"] - rows["fdp_low"],
+                "color": colour,
+            },
+            "mode": "markers",
+            "marker": {"color": colour, "symbol": symbol, "size": 9},
+        }
+        for verdict, (colour, symbol) in _MARKS.items()
+        if len(rows := board[board["verdict"] == verdict])
+    ]
+    limit = {"x0": FDP_LIMIT, "x1": FDP_LIMIT, "y0": 0, "y1": 1, "yref": "paper", "type": "line"}
+    layout = {
+        "xaxis": axis("share of called genes that are false", rangemode="tozero"),
+        "yaxis": {"type": "category", "categoryorder": "array", "categoryarray": board["workflow"][::-1]},
+        "shapes": [limit | {"line": {"dash": "dot", "width": 1}}],
+        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
+        "showlegend": True,
+        "height": max(380, 20 * len(board) + 80),
+    }
+    caption = "A workflow passes if its whole interval is left of the line, and fails if it is right of it."
+    return Figure(traces, layout, caption, "leaderboard")
+
+
+def null_pvalues(audition: Audition) -> Figure:
+    centres = (np.arange(PVALUE_BINS) + 0.5) / PVALUE_BINS
+    panels = {}
+    for name, card in audition.cards.items():
+        counts = card.null_pvalues.get(audition.nulls[0], np.zeros(1))
+        if counts.any():
+            colour = _MARKS[audition.verdict(name)][0]
+            bars = {"type": "bar", "x": centres, "y": counts / counts.mean(), "marker": {"color": colour}}
+            panels[name.replace("Pseudobulk", "PB")] = [bars]
+    traces, layout = small_multiples(panels, 4, {"tickvals": [0, 1], "range": [0, 1]}, {})
+    caption = "p-values of genes known not to change. Flat is right; a peak at 0 means false genes. PB is pseudobulk."
+    return Figure(traces, layout | {"bargap": 0}, caption, "null_pvalues")
+
+
+def agreement(outcomes: list[Outcome]) -> Figure:
+    calls = {
+        one.workflow.name: Calls.of(one.estimates.effect, one.estimates.log10_pvalue)
+        for one in outcomes
+        if one.estimates
+    }
+    table = similarity(calls)
+    heatmap = {
+        "type": "heatmap",
+        "z": table.round(2).to_numpy(),
+        "x": table.columns,
+        "y": table.index,
+        "colorscale": "Cividis",
+        "texttemplate": "%{z:.2f}" if len(table) <= 12 else "",
+    }
+    layout = {"yaxis": {"autorange": "reversed"}, "height": max(420, 15 * len(table) + 180)}
+    return Figure(
+        [heatmap],
+        layout,
+        "Rank correlation of the workflows' signed p-values, on the real labels.",
+        "agreement",
+    )

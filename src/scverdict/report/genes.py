@@ -1,0 +1,134 @@
+"""The chosen workflow's genes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from scverdict.report.blocks import Figure, Table
+from scverdict.report.theme import BLUE, GREY, PALETTE, VERMILION, axis, small_multiples
+from scverdict.study.study import Outline, Study
+
+_LABELLED, _TOP_GENES = 10, 8
+#: Points that fall in one cell of a grid this fine would hide each other, so one stands for all.
+_GRID = 120
+_COLUMNS = {
+    "symbol": "Gene",
+    "gene": "ID",
+    "log2fc": "log2 FC",
+    "log2fc_low": "95% from",
+    "log2fc_high": "to",
+    "qvalue": "q",
+    "qvalue_all_cell_types": "q, all types",
+    "mean_expression": "Mean count",
+    "detected_reference": "Detected, reference",
+    "detected_target": "Detected, target",
+    "edger_log2fc": "edgeR log2 FC",
+    "edger_qvalue": "edgeR q",
+    "flags": "Flags",
+}
+
+
+def gene_table(genes: pd.DataFrame, most: int) -> Table:
+    tested = genes[genes["pvalue"].notna()]
+    shown = tested[list(_COLUMNS)].head(most).dropna(axis=1, how="all")
+    for column, same in (("gene", "symbol"), ("qvalue_all_cell_types", "qvalue")):
+        if column in shown and same in shown and shown[column].equals(shown[same]):
+            shown = shown.drop(columns=column)
+    scope = f"The {most:,} strongest of {len(tested):,} tested genes; genes.tsv has them all."
+    caption = "Click a heading to sort. Detected is the share of cells with any count."
+    return Table(
+        shown.rename(columns=_COLUMNS), f"{scope} {caption}" if len(tested) > most else caption, page=12
+    )
+
+
+def volcano(genes: pd.DataFrame) -> Figure:
+    points = genes.assign(x=genes["log2fc"], y=-genes["log10_pvalue"]).dropna(subset=["x", "y"])
+    cells = [(points[name] * _GRID // (np.abs(points[name]).max() or 1)) for name in "xy"]
+    points = points[~pd.concat([*cells, points["called"]], axis=1).duplicated()]
+    called = points["called"]
+    groups = [
+        ("not called", GREY, points[~called]),
+        ("lower", BLUE, points[called & (points["x"] < 0)]),
+        ("higher", VERMILION, points[called & (points["x"] >= 0)]),
+    ]
+    traces = [
+        {
+            "name": name,
+            "x": group["x"],
+            "y": group["y"],
+            "text": group["symbol"],
+            "mode": "markers",
+            "marker": {"color": colour, "size": 5, "opacity": 0.75},
+            "hovertemplate": "%{text}<br>log2 FC %{x:.2f}<extra></extra>",
+        }
+        for name, colour, group in groups
+    ]
+    layout = {
+        "xaxis": axis("log2 fold change"),
+        "yaxis": axis("−log10 p"),
+        "annotations": _labels(points, points[called]),
+        "legend": {"orientation": "h", "y": 1.1},
+    }
+    return Figure(traces, layout, "Coloured genes are called at q < 0.05.", "volcano")
+
+
+def _labels(points: pd.DataFrame, called: pd.DataFrame) -> list[dict[str, Any]]:
+    """The strongest genes, as far as their names do not collide."""
+    width, height = (points[name].max() - points[name].min() for name in "xy")
+    labels: list[dict[str, Any]] = []
+    for gene in called.head(4 * _LABELLED).itertuples():
+        if all(abs(gene.x - one["x"]) > width / 7 or abs(gene.y - one["y"]) > height / 20 for one in labels):
+            labels.append(
+                {
+                    "x": gene.x,
+                    "y": gene.y,
+                    "text": gene.symbol,
+                    "showarrow": False,
+                    "yshift": 9,
+                    "font": {"size": 10},
+                }
+            )
+    return labels[:_LABELLED]
+
+
+def by_donor(genes: pd.DataFrame, study: Study, outline: Outline) -> Figure:
+    """Each top gene in each sample, with a donor's samples joined."""
+    top = genes[genes["pvalue"].notna()].head(_TOP_GENES)
+    design, sums = outline.design, outline.gather(study.sums)
+    level = np.log2(1 + 1e6 * sums[:, top.index] / sums[:, outline.gene_rows].sum(axis=1, keepdims=True))
+    samples = design.samples
+    labels = samples["condition"]
+    if "interaction" in samples and not pd.api.types.is_numeric_dtype(labels):
+        labels = samples["interaction"] + ": " + labels
+    order = np.lexsort((labels, design.tested if design.side is None else design.side))
+    ticks: dict[str, Any] = {"showgrid": False, "zeroline": False}
+    if pd.api.types.is_numeric_dtype(labels):
+        x, colours = labels.to_numpy(), [BLUE] * len(labels)
+    else:
+        names = sorted(set(labels)) if design.side is None else list(dict.fromkeys(labels[order]))
+        code = labels.map(names.index).to_numpy()
+        x, colours = code + 0.3 * (design.donor * 0.618 % 1 - 0.5), [PALETTE[k % len(PALETTE)] for k in code]
+        ticks |= {"tickvals": list(range(len(names))), "ticktext": names, "range": [-0.5, len(names) - 0.5]}
+    # Row -1 is a gap, which ends one donor's line.
+    joined = [row for donor in np.unique(design.donor) for row in (*order[design.donor[order] == donor], -1)]
+    panels = {}
+    for column, gene in enumerate(top.itertuples()):
+        y = level[:, column]
+        lines = {"x": np.append(x, np.nan)[joined], "y": np.append(y, np.nan)[joined], "mode": "lines"}
+        dots = {
+            "x": x,
+            "y": y,
+            "text": samples["sample"],
+            "mode": "markers",
+            "marker": {"color": colours, "size": 6},
+        }
+        panels[gene.symbol if gene.symbol not in panels else gene.gene] = [
+            *[lines | {"line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}] * (design.kind == "paired"),
+            dots | {"hovertemplate": "%{text}<br>%{y:.2f}<extra></extra>"},
+        ]
+    traces, layout = small_multiples(panels, 4, ticks, {})
+    caption = "The strongest genes, as log2(1 + counts per million) in each sample."
+    return Figure(
+        traces, layout, caption + " Lines join a donor's samples." * (design.kind == "paired"), "top_genes"
+    )

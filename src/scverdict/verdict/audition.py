@@ -1,0 +1,119 @@
+"""Trying the workflows on one comparison's own data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from scverdict import catalog
+from scverdict.catalog import Workflow
+from scverdict.de import mixed
+from scverdict.errors import Skip
+from scverdict.recipes import Recipe
+from scverdict.run.execute import Settings, run_workflows
+from scverdict.run.observe import observe
+from scverdict.study.comparison import Comparison
+from scverdict.verdict.fragility import Fragility, check_fragility
+from scverdict.verdict.power import Noise, noise_of
+from scverdict.verdict.profile import Profile, profile_of
+from scverdict.verdict.scorecard import LEAST_TRIALS, Scorecard, Verdict
+from scverdict.verdict.trials import MOST_TRIALS, Null, Trials
+
+#: Four donors seen in both conditions give 7, and three against three give 9.
+LEAST_RELABELLINGS = 6
+#: Trials per null after each round. Only the workflows that are still undetermined go on to the next.
+_ROUNDS = (8, 16, MOST_TRIALS)
+#: With samples, shuffling cells decides nothing: it only tells miscalibration from pseudoreplication.
+_SIDE_TRIALS = 2
+
+
+@dataclass(frozen=True)
+class Audition:
+    profile: Profile
+    #: The nulls that verdicts and scores rest on.
+    nulls: tuple[Null, ...] = ()
+    #: Why no workflow can be judged here, if so.
+    obstacle: str = ""
+    cards: dict[str, Scorecard] = field(default_factory=dict)
+    fragility: Fragility | None = None
+    noise: Noise | None = None
+
+    def verdict(self, workflow: str) -> Verdict:
+        if self.obstacle or workflow not in self.cards:
+            return "undetermined"
+        return self.cards[workflow].verdict(self.nulls)
+
+
+def audition(
+    comparison: Comparison,
+    workflows: Sequence[Workflow],
+    settings: Settings,
+    starting: Callable[[str], None] = lambda description: None,
+) -> Audition:
+    """Trials always use the native code, whichever engine gives the genes."""
+    starting(f"{comparison.cell_type}: audition")
+    profile = profile_of(comparison)
+    try:
+        fit = mixed.fit(observe(comparison, catalog.all_workflows()[catalog.DEFAULT]))
+    except Skip as reason:
+        return Audition(profile, obstacle=f"the noise between samples could not be measured, as {reason}")
+    trials = Trials(comparison, fit, settings.recipe)
+    nulls: tuple[Null, ...] = ("shuffled",)
+    obstacle = ""
+    if comparison.design.kind != "cells":
+        nulls = ("relabelled", "redrawn")
+        if len(trials.relabellings) < LEAST_RELABELLINGS:
+            nulls, obstacle = ("redrawn",), _too_few(comparison, len(trials.relabellings))
+
+    cards = {row.name: Scorecard() for row in workflows}
+    rows, done = list(workflows), 0
+    if "shuffled" not in nulls:
+        _score(trials, "shuffled", range(_SIDE_TRIALS), rows, cards, settings.recipe)
+    for total in _ROUNDS[:1] if obstacle else _ROUNDS:
+        for null in nulls:
+            rows_open = [
+                row for row in rows if done == 0 or cards[row.name].verdict((null,)) == "undetermined"
+            ]
+            _score(trials, null, range(done, total), rows_open, cards, settings.recipe)
+        done = total
+        rows = [row for row in rows if _still_open(cards[row.name], nulls)]
+    return Audition(
+        profile, nulls, obstacle, cards, check_fragility(comparison, fit), noise_of(comparison, fit)
+    )
+
+
+def _still_open(card: Scorecard, nulls: tuple[Null, ...]) -> bool:
+    return len(card.scores) >= LEAST_TRIALS and card.verdict(nulls) == "undetermined"
+
+
+def _score(
+    trials: Trials,
+    null: Null,
+    numbers: range,
+    rows: list[Workflow],
+    cards: dict[str, Scorecard],
+    recipe: Recipe,
+) -> None:
+    for number in numbers if rows else ():
+        try:
+            trial = trials.make(null, number)
+        except Skip:
+            continue
+        for outcome in run_workflows(trial.comparison, rows, recipe):
+            card = cards[outcome.workflow.name]
+            if outcome.estimates:
+                card.add(null, number, outcome.estimates, trial.truth)
+            else:
+                card.problem = f"{outcome.status}: {outcome.reason}"
+
+
+def _too_few(comparison: Comparison, found: int) -> str:
+    design = comparison.design
+    if design.kind == "paired":
+        donors = f"{design.samples['donor'].nunique()} donors"
+    elif design.side is None:
+        donors = f"{len(design.tested)} donors"
+    else:
+        donors = f"{(design.side == 1).sum()} donors against {(design.side == 0).sum()}"
+    return (
+        f"{donors} are too few to judge: their labels can be shuffled in only {found} other "
+        f"way{'s' * (found != 1)}, and a verdict needs {LEAST_RELABELLINGS}"
+    )

@@ -1,0 +1,77 @@
+"""Other ways in which the same samples could have been labelled."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pandas as pd
+
+from scverdict.arrays import Ints
+from scverdict.errors import Skip
+from scverdict.study.design import NEITHER, Design
+
+_TRIES_PER_RELABELLING = 20
+
+
+def relabellings(design: Design, most: int, rng: np.random.Generator) -> list[Design]:
+    """Up to `most` distinct relabellings. A mirror image is no new one, nor are the real labels."""
+    shuffle = _between_donors(design) or _within_blocks(design)
+    involved = np.ones(len(design.tested), bool) if design.side is None else design.side != NEITHER
+    seen, found = {_pattern(design.tested[involved])}, []
+    for _ in range(most * _TRIES_PER_RELABELLING):
+        other = design.relabelled(shuffle(rng))
+        if (pattern := _pattern(other.tested[involved])) in seen:
+            continue
+        seen.add(pattern)
+        try:
+            if other.model().residual_df > 0:
+                found.append(other)
+        except Skip:
+            continue
+        if len(found) == most:
+            break
+    return found
+
+
+def _pattern(tested: np.ndarray) -> frozenset[bytes]:
+    """The same for a term and for its mirror image."""
+    return frozenset((np.round(side - side.min(), 9) + 0.0).tobytes() for side in (tested, -tested))
+
+
+def shuffled_within(group: Ints, rng: np.random.Generator) -> Ints:
+    """A permutation that keeps each item in its group."""
+    source = np.empty(len(group), int)
+    source[np.argsort(group, kind="stable")] = np.lexsort((rng.random(len(group)), group))
+    return source
+
+
+def _within_blocks(design: Design) -> Callable[[np.random.Generator], Ints]:
+    """Swap within donors if paired, else within batches. Samples of other conditions keep their labels."""
+    keys = pd.DataFrame({"block": design.block})
+    if design.side is not None:
+        keys["other"] = np.where(design.side == NEITHER, np.arange(len(keys)), -1)
+    elif "interaction" in design.samples:
+        keys["condition"] = design.samples["condition"]
+    group = keys.groupby(list(keys)).ngroup().to_numpy()
+    return lambda rng: shuffled_within(group, rng)
+
+
+def _between_donors(design: Design) -> Callable[[np.random.Generator], Ints] | None:
+    """For an interaction of a factor within donors with one between them, trade the latter among donors.
+
+    Swapping within donors would turn the main effect of the other factor into noise.
+    """
+    if "interaction" not in design.samples or design.kind != "paired":
+        return None
+    levels = design.samples.groupby(design.donor)[["condition", "interaction"]].nunique().max()
+    if levels.min() > 1:
+        return None
+    within = design.samples[levels.idxmax()]
+    rows = [samples.sort_values().index.to_numpy() for _, samples in within.groupby(design.donor)]
+    alike = pd.factorize(pd.Series([tuple(within[own]) for own in rows]))[0]
+
+    def shuffle(rng: np.random.Generator) -> Ints:
+        source = np.empty(len(within), int)
+        source[np.concatenate(rows)] = np.concatenate([rows[donor] for donor in shuffled_within(alike, rng)])
+        return source
+
+    return shuffle

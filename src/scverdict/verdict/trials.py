@@ -1,0 +1,109 @@
+"""Versions of the user's own data in which the truth is known: a null, with spike-ins thinned into it."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+from scipy.sparse import csc_array
+
+from scverdict.arrays import Floats, Ints
+from scverdict.de.mixed import MixedFit
+from scverdict.de.mixed.regression import regress
+from scverdict.errors import Skip
+from scverdict.recipes import Recipe
+from scverdict.simulate.thinning import keep_for, thin
+from scverdict.stats.sums import detected_by_group
+from scverdict.study.comparison import Comparison
+from scverdict.study.design import Design
+from scverdict.study.gene_filter import testable_genes
+from scverdict.verdict.effects import Effects, spike_ins
+from scverdict.verdict.relabelling import relabellings, shuffled_within
+
+#: "relabelled": whole samples trade labels. "redrawn": the real labels, with new sample effects from each
+#: condition's fitted variance. "shuffled": cells trade samples, so that no sample differs from another.
+Null = Literal["relabelled", "redrawn", "shuffled"]
+NULLS: tuple[Null, ...] = ("relabelled", "redrawn", "shuffled")
+
+MOST_TRIALS = 32
+#: Trials keep every cell, since pseudoreplication grows with their number, but need only so many genes.
+_MOST_GENES, _LEAST_GENES, _MOST_NONZEROS = 2000, 1000, 10_000_000
+#: Thinning can only take away, so one large redrawn effect would empty the gene in all other samples.
+_LARGEST_REDRAW = 1.5
+
+
+@dataclass(frozen=True)
+class Trial:
+    comparison: Comparison
+    #: Per gene of the comparison, its spiked effect; 0 for the rest.
+    truth: Floats
+
+
+class Trials:
+    """Each trial follows from the comparison's seed, its null and its number alone."""
+
+    def __init__(self, comparison: Comparison, fit: MixedFit, recipe: Recipe) -> None:
+        rng = np.random.default_rng([comparison.seed, len(NULLS)])
+        counts, design = comparison.counts, comparison.design
+        affordable = int(np.clip(_MOST_NONZEROS * counts.shape[1] / counts.nnz, _LEAST_GENES, _MOST_GENES))
+        self._genes = np.sort(rng.permutation(counts.shape[1])[:affordable])
+        self._base = replace(
+            comparison, counts=counts[:, self._genes], gene_rows=comparison.gene_rows[self._genes]
+        )
+        self._recipe = recipe
+        self._effects = Effects.learn(fit.effect, fit.standard_error)
+        self._sampling = fit.sampling_variance[:, self._genes]
+        self._between = fit.between_variance[:, self._genes]
+        self._residual = regress(
+            design.model(), fit.sample_effect[:, self._genes], self._sampling + self._between
+        ).residual
+        self.relabellings = [] if design.kind == "cells" else relabellings(design, MOST_TRIALS, rng)
+
+    def make(self, null: Null, number: int) -> Trial:
+        """A relabelling may serve again, with other spike-ins. `Skip` if thinning leaves a sample empty."""
+        base = self._base
+        rng = np.random.default_rng([base.seed, NULLS.index(null), number])
+        design = self.relabellings[number % len(self.relabellings)] if null == "relabelled" else base.design
+        real, similar = (self._effects.draw(rng)[self._genes] for _ in range(2))
+        truth = spike_ins(similar, base.sums.sum(axis=0), float(np.ptp(design.tested)), rng)
+        change = -np.outer(base.design.tested, real)
+        counts = base.counts
+        if null == "redrawn":
+            change += self._redraw(real, rng)
+        elif null == "shuffled":
+            counts, change = self._shuffle(_changed(counts, base.sample, change, rng), rng), 0 * change
+        counts = _changed(counts, base.sample, change + np.outer(design.tested, truth), rng)
+        return self._as_prepared(counts, design, truth)
+
+    def _redraw(self, real: Floats, rng: np.random.Generator) -> Floats:
+        """What to add to each sample's log rate to trade its own deviation for a new one."""
+        design, total = self._base.design, self._sampling + self._between
+        # The estimate's error, given the drawn effect, is part of the samples' deviations too.
+        error = self._effects.estimate[self._genes] - real
+        deviation = self._residual + np.outer(design.tested - design.tested.mean(), error)
+        own = rng.normal(deviation * self._between / total, np.sqrt(self._between * self._sampling / total))
+        return np.clip(rng.normal(0, np.sqrt(self._between)) - own, -_LARGEST_REDRAW, _LARGEST_REDRAW)
+
+    def _shuffle(self, counts: csc_array, rng: np.random.Generator) -> csc_array:
+        base = self._base
+        block = (
+            base.design.block[base.sample] * (int(base.batch.max()) + 1)
+            + base.batch * base.design.has_batches
+        )
+        return csc_array(counts.tocsr()[shuffled_within(block, rng)])
+
+    def _as_prepared(self, counts: csc_array, design: Design, truth: Floats) -> Trial:
+        """Filter the genes and drop empty cells, as was done for the real data."""
+        trial = replace(self._base, counts=counts, design=design)
+        detected = detected_by_group(counts, trial.sample, len(design.tested))
+        with np.errstate(invalid="ignore"):
+            genes = testable_genes(trial.sums, detected, design, self._recipe)
+        if not (trial.sums @ genes).all():
+            raise Skip("a sample has no counts left")
+        counts = counts[:, genes]
+        cells = np.bincount(counts.indices, minlength=counts.shape[0]) > 0
+        trial = replace(trial, counts=counts, gene_rows=trial.gene_rows[genes])
+        return Trial(trial if cells.all() else trial.with_cells(cells), truth[genes])
+
+
+def _changed(counts: csc_array, sample: Ints, log_change: Floats, rng: np.random.Generator) -> csc_array:
+    return thin(counts, sample, keep_for(log_change / np.log(2)), rng)
