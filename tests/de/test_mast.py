@@ -24,7 +24,8 @@ def test_with_the_detection_rate_matches_mast():
     observations, batch = awkward_cells(60)
     r = run_r(
         """library(MAST)
-        cells <- data.frame(group, batch = factor(batch), rate = scale(rowSums(x > 0)), wellKey = paste(seq_along(group)))
+        cells <- data.frame(group, batch = factor(batch), rate = scale(rowSums(x > 0)))
+        cells$wellKey <- rownames(cells)
         x <- t(x); dimnames(x) <- list(seq_len(nrow(x)), cells$wellKey)
         fit <- zlm(~ group + batch + rate, FromMatrix(x, cells, data.frame(primerid = rownames(x))))
         data.frame(p = lrTest(fit, 'group')[, 'hurdle', 'Pr(>Chisq)'])""",

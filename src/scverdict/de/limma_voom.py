@@ -42,14 +42,15 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     knots, heights = lowess(mean[expressed], (squares[expressed] / df) ** 0.25, _SPAN)
     curve = _tabulated(knots, np.maximum(heights, _LOWEST_HEIGHT))
     n_varying = model.varying.shape[1]
+    design = model.stratum, model.varying, unrolled(model.varying), offset
 
     def weighted_fit(genes: slice) -> list[Floats]:
         levels = block_effects[genes][:, model.block] + coefficients[genes, n_varying:] @ model.columns.T
         slopes = coefficients[genes, :n_varying].copy()
         moments = np.zeros((*levels.shape, VARYING + n_varying, VARYING + n_varying))
-        design = model.stratum, model.varying, unrolled(model.varying), offset
         fitted = np.ascontiguousarray(levels), slopes
-        _add_weighted(*entries(counts, genes), *design, *fitted, *curve, np.zeros(len(offset)), moments)
+        arguments = *entries(counts, genes), *design, *fitted, *curve
+        _add_weighted(*arguments, np.zeros(len(offset)), moments)
         return tested_term(model.solve(moments))
 
     effect, unscaled_variance, squares = over_genes(weighted_fit, counts.shape[1])

@@ -14,7 +14,7 @@ import numpy as np
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import LinearModel, eliminate_blocks
-from scverdict.stats.moments import ONE, VALUE, VARYING, Terms, add_observation, unrolled
+from scverdict.stats.moments import ONE, VALUE, VARYING, Index, Terms, add_observation, unrolled
 from scverdict.stats.quadrature import gauss_nodes
 from scverdict.study.model import Model
 
@@ -135,7 +135,7 @@ class LogisticModel:
 
 @kernel(inline="always")
 def _logit(
-    levels: Floats, slopes: Floats, gene: int, stratum: int, varying: Floats, node: int, terms: Terms
+    levels: Floats, slopes: Floats, gene: int, stratum: Index, varying: Floats, node: int, terms: Terms
 ) -> float:
     logit = levels[gene, stratum]
     for i in range(len(terms)):

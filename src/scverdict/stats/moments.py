@@ -16,6 +16,8 @@ from scverdict.study.observations import LogScale, Observations
 ONE, VALUE, VARYING = 0, 1, 2
 
 Terms = tuple[int, ...]
+#: Kernels index with unsigned numbers, which spares the check for a negative index.
+Index = int | np.integer
 
 
 def stored_values(observations: Observations) -> tuple[Matrix, LogScale | None]:
@@ -55,11 +57,11 @@ def unrolled(varying: Floats) -> Terms:
 def add_observation(
     moments: Floats,
     gene: int,
-    stratum: int,
+    stratum: Index,
     weight: float,
     weighted_value: float,
     varying: Floats,
-    row: int,
+    row: Index,
     terms: Terms,
 ) -> None:
     """Add everything but the value's square."""
@@ -96,10 +98,10 @@ def _add_entries(
         # Neighbours share a stratum, and would wait for each other's additions: take four runs in turn.
         quarter = (starts[gene + 1] - starts[gene] + 3) >> 2
         for turn in range(4 * quarter):
-            k = np.uint64((turn & 3) * quarter + (turn >> 2))
-            if k >= length:
+            entry = np.uint64((turn & 3) * quarter + (turn >> 2))
+            if entry >= length:
                 continue
-            row = np.uint32(rows[first + k]) if len(rows) else np.uint32(k)
-            place, value = np.uint32(stratum[row]), scaled[k]
+            row = np.uint32(rows[first + entry]) if len(rows) else np.uint32(entry)
+            place, value = np.uint32(stratum[row]), scaled[entry]
             moments[gene, place, VALUE, VALUE] += value * value
             add_observation(moments, gene, place, 1.0, value, varying, row, terms)

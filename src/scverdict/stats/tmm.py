@@ -87,7 +87,9 @@ def _add_roots(rows: Ints, counts: Floats, buffer: Floats, detected: Floats, roo
 
 
 @kernel(inline="always")
-def _append(tallies: Floats, lengths: Ints, row: int, count: float, reference: float, times: float) -> None:
+def _append(
+    tallies: Floats, lengths: Ints, row: int | np.integer, count: float, reference: float, times: float
+) -> None:
     place = lengths[row]
     tallies[row, place, _COUNT] = count
     tallies[row, place, _REFERENCE] = reference
@@ -160,7 +162,7 @@ def _select(values: Floats, tally: Floats, length: int, rank: float, scratch: Fl
             value = left[i]
             left[kept], times[kept] = value, times[i]
             kept += np.uint64(side * value > side * pivot)
-        length = np.int64(kept)
+        length = int(np.int64(kept))
 
 
 @kernel
@@ -170,7 +172,7 @@ def _upper_quartiles(
     position = 1 + 0.75 * (n_genes - 1)
     lower = np.floor(position)
     for row in range(len(out)):
-        tally, length, counts = tallies[row], np.int64(lengths[row]), scratch[2]
+        tally, length, counts = tallies[row], int(np.int64(lengths[row])), scratch[2]
         for i in range(length):
             counts[i] = tally[i, _COUNT]
         out[row] = 0
@@ -200,7 +202,7 @@ def _trimmed_means(
 ) -> None:
     ratio, abundance = scratch[2], scratch[3]
     for row in range(len(out)):
-        tally, length, size = tallies[row], np.int64(lengths[row]), sizes[row]
+        tally, length, size = tallies[row], int(np.int64(lengths[row])), sizes[row]
         out[row] = total = 0.0
         if length == 0:
             continue
