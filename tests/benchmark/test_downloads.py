@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.io import mmwrite
 from support.commands import read_output, run_command
-from support.studies import make_study, nested, paired
+from support.studies import make_study, nested, paired, with_counts
 
 from scverdict.benchmark.job import run_benchmark
 
@@ -14,8 +14,13 @@ WORKFLOWS = ["Raw_Wilcox", "Pseudobulk_limmatrend"]
 
 
 def stand_in(samples, cells=20):
-    """Its first six genes change, and one gene is mitochondrial."""
-    study = make_study(samples, cells=cells, genes=80)
+    """Its first six genes change, and its 21st cell is mostly mitochondrial."""
+
+    def add_dying_cell(counts):
+        counts[:, -1] = 1000 * (np.arange(len(counts)) == 20)
+
+    study = with_counts(make_study(samples, cells=cells, genes=81), add_dying_cell)
+    study.X = study.X.astype(int)
     study.var_names = [*study.var_names[:-1], "MT-CO1"]
     return study
 
@@ -36,7 +41,7 @@ def test_lung_adenocarcinoma(tmp_path):
 
     options = {"data": tmp_path, "known_genes": tmp_path / "known.txt", "workflow": WORKFLOWS}
     assert run_command("benchmark", "luad", "-o", tmp_path / "out", **options).exit_code == 0
-    assert read_output(tmp_path / "out" / "data_sets.tsv")["cells"].tolist() == [120, 60]
+    assert read_output(tmp_path / "out" / "data_sets.tsv")["cells"].tolist() == [119, 59]
     assert (read_output(tmp_path / "out" / "known_genes.tsv")["ks_pvalue"] < 0.01).all()
     assert read_output(tmp_path / "out" / "grades.tsv")["known_genes"].tolist() == ["Good"] * 2
     assert "Cumulative score" in (tmp_path / "out" / "report.html").read_text()
@@ -68,7 +73,7 @@ def test_covid_19(tmp_path):
     benchmark = run_benchmark(
         "covid19", data=tmp_path, workflow=WORKFLOWS, known_genes=tmp_path / "known.txt"
     )
-    assert benchmark.scores["cells"].tolist() == [80, 80]
+    assert benchmark.scores["cells"].tolist() == [79, 79]
     assert (benchmark.tables["known_genes"]["called"] == 6).all()
 
 

@@ -69,7 +69,7 @@ def test_the_controls_bracket_every_workflow(finished):
     for score in ("f05", "paupr"):
         assert changed.loc[WORKFLOWS, score].between(changed.loc["Shuffled", score] + 0.2, 1).all()
     own = scores[scores["workflow"].isin(WORKFLOWS) & (scores["status"] == "ok")]
-    assert (own[COSTS] > 0).all(axis=None)
+    assert own[COSTS].notna().all(axis=None)
     assert (own["distortion"].notna() == (own["workflow"] == "limma_BEC_Wilcox")).all()
 
 

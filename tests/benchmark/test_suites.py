@@ -20,6 +20,10 @@ def test_the_full_suites_have_the_papers_grids():
     assert sum(one.scenario.replicates for one in nguyen) == 12 * 6 + 4 * 4
     assert sum(one.scenario.replicates for one in li) == 2 * 3 * 4 * 6 * 20
     assert len(nguyen[0].workflows) == 46 - 4 + 5
+    assert (
+        len(plan_benchmark("nguyen2023", {}, "full", ["depth4_*/control_share=0.3", "null_7b"]).tasks)
+        == 4 + 4
+    )
 
 
 @pytest.mark.parametrize(

@@ -56,9 +56,9 @@ def test_gene_sets_are_scored_for_the_named_workflows(results, tmp_path):
 
 @pytest.mark.parametrize("form", ["results", "samples in rows", "samples in columns", "h5ad"])
 def test_bulk_results_or_counts_are_a_comparator(results, tmp_path, form):
-    cells = make_study(nested(6), cells=10, genes=200, changed=40, seed=1)
-    bulk = cells[::10].copy()
-    bulk.X = sum(cells.X[first::10] for first in range(10))
+    cells = make_study(nested(6), cells=40, genes=200, changed=40, seed=1)
+    bulk = cells[::40].copy()
+    bulk.X = sum(cells.X[first::40] for first in range(40))
     table, path = pd.concat([bulk.obs[["group"]], bulk.to_df()], axis=1), tmp_path / "bulk.tsv"
     if form == "results":
         truth = bulk.var["true_log2fc"]

@@ -1,5 +1,7 @@
 """Measuring what a workflow costs."""
 
+import ctypes
+import platform
 from collections.abc import Callable
 from functools import cache
 from threading import Event, Thread
@@ -21,10 +23,17 @@ _LOOK_EVERY_SECONDS = 0.01
 _warm: set[tuple[str, str]] = set()
 
 
+def megabytes_in_use() -> float:
+    """The process's memory, once glibc has given back what was freed; it would hide the next peak."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
+    return psutil.Process().memory_info().rss / 1e6
+
+
 def with_peak_memory(compute: Callable[..., Result], *arguments: object) -> tuple[Result, float]:
-    """The result, and the most megabytes that the process held meanwhile, data and libraries included."""
+    """The result, and the most megabytes that the process held meanwhile."""
     process, finished = psutil.Process(), Event()
-    seen = [process.memory_info().rss]
+    seen = [1e6 * megabytes_in_use()]
 
     def look() -> None:
         while not finished.wait(_LOOK_EVERY_SECONDS):

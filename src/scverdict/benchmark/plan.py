@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -80,6 +81,16 @@ def _workflows(suite: Suite, named: Iterable[str]) -> list[str]:
     return [row.name for row in catalog.select([*suite.workflows, *plug_ins]) if row not in unwanted]
 
 
+def _chosen(scenarios: list[Scenario], patterns: list[str], size: str) -> list[Scenario]:
+    def matches(scenario: Scenario, pattern: str) -> bool:
+        return fnmatchcase(scenario.regime, pattern) or fnmatchcase(scenario.name, pattern)
+
+    for pattern in patterns:
+        if not any(matches(one, pattern) for one in scenarios):
+            raise unknown(f"regime of the {size} size named", pattern, [one.regime for one in scenarios])
+    return [one for one in scenarios if not patterns or any(matches(one, pattern) for pattern in patterns)]
+
+
 def plan_benchmark(
     suite: str | Path,
     given: Mapping[str, Any],
@@ -87,13 +98,10 @@ def plan_benchmark(
     regimes: Iterable[str] = (),
     data: str | Path | None = None,
 ) -> Plan:
-    """`given` holds options as `Options.parse` takes them. `regimes`, if any, are the only ones to run."""
+    """`given` holds options as `Options.parse` takes them. `regimes` are names or patterns to keep."""
     given, content = stated(given), read_suite(suite, size)
-    names = list(dict.fromkeys(scenario.regime for scenario in content.scenarios))
-    wanted = set(regimes)
-    for name in wanted.difference(names):
-        raise unknown(f"regime, at the {size} size,", name, names)
-    scenarios = [with_study(one, given) for one in content.scenarios if not wanted or one.regime in wanted]
+    wanted = list(regimes)
+    scenarios = [with_study(one, given) for one in _chosen(content.scenarios, wanted, size)]
     on_data = list(dict.fromkeys(one.regime for one in scenarios if one.needs_data))
     if data is not None and not on_data:
         raise InputError(
@@ -103,7 +111,7 @@ def plan_benchmark(
         for name in given.keys() - {"recipe", "seed", "workflow", "engine", "threads"}:
             raise InputError(f"{flag(name)} is about a real study: name one with --data, or leave it out.")
         scenarios = [one for one in scenarios if not one.needs_data]
-        if on_data and (wanted or not scenarios):
+        if not scenarios or set(wanted).intersection(on_data):
             raise InputError(f"{listing(on_data)} of {content.name} needs --data. {content.description}")
     if not (workflows := _workflows(content, given.get("workflow", ()))):
         raise InputError(f"The suite {content.name} leaves no workflow to run.")

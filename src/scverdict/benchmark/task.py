@@ -11,7 +11,7 @@ import psutil
 
 from scverdict import catalog
 from scverdict.arrays import Floats
-from scverdict.benchmark.cost import warm_up, with_peak_memory
+from scverdict.benchmark.cost import megabytes_in_use, warm_up, with_peak_memory
 from scverdict.benchmark.data_sets import DataSet, RealData, data_set, seed_of
 from scverdict.benchmark.plan import Task
 from scverdict.benchmark.profile import profile
@@ -100,7 +100,7 @@ def _run_branch(
     """A crash or a lack of memory is not settled: the next run tries again."""
     free = psutil.virtual_memory().available + psutil.Process().memory_info().rss
     bounded = replace(settings, memory=settings.memory or free)
-    shared = None
+    shared, before = None, megabytes_in_use()
     for row in branch.workflows:
         try:
             if shared is None:
@@ -113,7 +113,8 @@ def _run_branch(
             continue
         entry = _scored(data, outcome, shared, detailed)
         if outcome.estimates:
-            entry["scores"] |= {"cpu_seconds": outcome.cpu_seconds, "peak_memory_mb": max(peak, shared_peak)}
+            peak = max(peak, shared_peak, before) - before
+            entry["scores"] |= {"cpu_seconds": outcome.cpu_seconds, "peak_memory_mb": peak}
         yield row.name, entry | {"detailed": detailed, "settled": outcome.status != "failed"}
 
 

@@ -28,7 +28,12 @@ data_option = click.option(
     show_default=True,
     help="A few small scenarios, or all of them at the papers' sizes.",
 )
-@click.option("--regime", multiple=True, metavar="NAME", help="Run only this regime. Repeatable.")
+@click.option(
+    "--regime",
+    multiple=True,
+    metavar="NAME",
+    help="Run only these regimes or scenarios; * matches any text. Repeatable.",
+)
 @click.option(
     "--workflow", multiple=True, metavar="NAME", help="Run this, or all, instead of the suite's. Repeatable."
 )

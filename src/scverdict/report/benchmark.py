@@ -234,7 +234,7 @@ class _Report:
         caption = "CPU time per data set. A step that workflows share counts in full for each."
         yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log")
         board = self.tables["leaderboard"].dropna(subset="cpu_seconds").sort_values("cpu_seconds")
-        caption = "Mean time, the process's peak memory, and the slope α of seconds on √(cells × genes)."
+        caption = "Mean time, peak memory beyond the data, and the slope α of seconds on √(cells × genes)."
         yield _table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], caption)
         yield figures.grade_map(self.tables["grades"])
         yield _table(
