@@ -68,13 +68,15 @@ def _maximiser(profile: Floats) -> Floats:
 def _adjusted_profile(regression: Regression) -> Floats:
     """Grid points × genes."""
     profile = np.empty((len(_GRID), regression.n_genes))
+    ranks = np.empty_like(profile)
     start = previous = None
     for point, dispersion in enumerate(_GRID):
         fit = regression.fit(dispersion, start=start, tolerance=_PROFILE_TOLERANCE)
         profile[point] = fit.log_likelihood + regression.gamma_terms(dispersion) - fit.log_determinant / 2
         start = fit.coefficients if previous is None else 2 * fit.coefficients - previous
-        previous = fit.coefficients
-    profile[:, residual_df(regression, fit) == 0] = 0
+        previous, ranks[point] = fit.coefficients, fit.rank
+    # A gene on the verge of losing a term to its zeros would put a jump into the trend.
+    profile[:, (residual_df(regression, fit) == 0) | (np.ptp(ranks, axis=0) > 0)] = 0
     return profile - profile.max(axis=0)
 
 

@@ -1,7 +1,8 @@
 """edgeR with observation weights, tested as zinbwave's `glmWeightedF` does (Van den Berge et al. 2018).
 
-Genes are fitted at their own, squeezed dispersions. The likelihood ratio is referred to F(1, Σw - p + d₀ / κ),
-where d₀ is the prior df of the dispersions and κ = (φμ / (1 + φμ))² at the median dispersion and fitted mean.
+Genes are fitted at their own, squeezed dispersions. The likelihood ratio is referred to
+F(1, Σw - p + d₀ / κ), where d₀ is the prior df of the dispersions and κ = (φμ / (1 + φμ))² at the median
+dispersion and the median fitted mean.
 """
 
 import numpy as np

@@ -1,8 +1,8 @@
 """monocle 2's likelihood-ratio test of two groups (Qiu et al. 2017).
 
 Counts are divided by the cell's size factor and rounded, and are negative binomial with a dispersion that is
-read from a trend. With no offset left, the fitted means are plain averages. Li et al. skip both the size factors
-and the trend, which leaves a Poisson test.
+read from a trend. With no offset left, the fitted means are plain averages. Li et al. skip both the size
+factors and the trend, which leaves a Poisson test.
 """
 
 import numpy as np

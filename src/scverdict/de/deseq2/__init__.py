@@ -4,8 +4,9 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.de.deseq2 import apeglm
-from scverdict.de.deseq2.dispersion import FLOOR, estimate_dispersions
+from scverdict.de.deseq2.coefficients import FLOOR
 from scverdict.de.deseq2.filtering import filtered_qvalues
+from scverdict.de.deseq2.gene_models import fit_genes
 from scverdict.de.deseq2.outliers import find_outliers
 from scverdict.de.deseq2.size_factors import has_gene_without_zeros, size_factors
 from scverdict.de.estimates import Estimates
@@ -20,6 +21,7 @@ from scverdict.study.observations import Observations
 
 #: Weights take care of excess zeros, so the means may go much lower.
 _WEIGHTED_FLOOR = 1e-6
+_REASONS = ("no counts", "outlying count", "too little weight")
 
 
 def _offset(observations: Observations, recipe: Recipe) -> tuple[Floats, str]:
@@ -47,25 +49,21 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         raise Skip("the design leaves no degrees of freedom to estimate the dispersion")
     offset, note = _offset(observations, recipe)
     regression = Regression(observations.counts, offset, strata, weights, recipe.deseq2_pseudocount, NARROW)
-    floor = _floor(observations, recipe)
-    dispersions = estimate_dispersions(regression, floor)
-    mean, dispersion = dispersions.base_mean, dispersions.final
-    fit = regression.fit(dispersion, floor=floor, keep_factor=True)
-    effect, variance, converged = fit.coefficients[-1], fit.variance, fit.converged
-    df = np.full(len(mean), np.inf) if weights is None else regression.total_weight - strata.n_terms
+    models = fit_genes(regression, _floor(observations, recipe))
+    summary, prior = models.summary(), models.dispersions.prior
+    df = np.full(regression.n_genes, np.inf) if weights is None else regression.total_weight - strata.n_terms
 
-    outliers = find_outliers(regression, fit, dispersion, floor)
+    outliers = find_outliers(models)
     if len(again := outliers.replaced):
         # DESeq2 refits with its default floor and the normal distribution, even under weights.
         their_weights = None if weights is None else weights[:, again]
         cleaned = Regression(outliers.counts, offset, strata, their_weights, panels=NARROW)
-        anew = estimate_dispersions(cleaned, FLOOR, dispersions.prior)
-        refit = cleaned.fit(anew.final, floor=FLOOR)
-        mean[again], dispersion[again], converged[again] = anew.base_mean, anew.final, refit.converged
-        effect[again], variance[again], df[again] = refit.coefficients[-1], refit.variance, np.inf
+        summary[:, again] = fit_genes(cleaned, np.full(len(again), FLOOR), prior).summary()
+        df[again] = np.inf
 
+    mean, dispersion, effect, variance = summary
     empty = np.diff(observations.counts.indptr) == 0
-    failed = empty | ~converged | (variance == 0)
+    failed = empty | (variance == 0)
     # Replacing a gene's only counts leaves nothing to differ.
     effect = np.where(failed, np.nan, np.where(mean > 0, effect, 0))
     error = np.where(failed, np.nan, np.sqrt(variance))
@@ -73,13 +71,12 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     log10_pvalue[outliers.untestable] = np.nan
     if recipe.deseq2_shrinks_effect:
         effect, error = np.where(failed, np.nan, apeglm.shrink(regression, dispersion, effect, error))
-    reasons = {"no counts": empty, "outlying count": outliers.untestable, "too little weight": df <= 0}
     return Estimates(
         effect=effect / np.log(2),
         effect_scale="log2fc",
         log10_pvalue=log10_pvalue,
         standard_error=error / np.log(2),
-        status=np.select(list(reasons.values()), list(reasons), "fit failed"),
+        status=np.select([empty, outliers.untestable, df <= 0], _REASONS, "fit failed"),
         qvalue=filtered_qvalues(log10_pvalue, mean) if recipe.deseq2_adjusts_itself else None,
-        notes=tuple(filter(None, (note, dispersions.prior.note))),
+        notes=tuple(filter(None, (note, prior.note))),
     )

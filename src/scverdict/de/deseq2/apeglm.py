@@ -1,4 +1,8 @@
-"""apeglm's effect (Zhu et al. 2019): the posterior mode under a Cauchy prior, at fixed dispersions."""
+"""apeglm's effect (Zhu et al. 2019): the posterior mode under a Cauchy prior, at fixed dispersions.
+
+Where few genes differ the prior is a narrow spike. apeglm's optimiser then stops within its tolerance of
+zero, on either side, or at a lesser mode. This is the highest mode, with the sign of the unshrunk effect.
+"""
 
 from dataclasses import replace
 
@@ -43,7 +47,7 @@ def shrink(
 ) -> tuple[Floats, Floats]:
     """The shrunk coefficient and its posterior standard deviation, given the unshrunk ones.
 
-    At its mode the Cauchy prior pulls like a normal one with precision 2 / (scale² + β²). Each round fits with
+    At its mode the Cauchy prior pulls like a normal one of precision 2 / (scale² + β²). Each round fits with
     that, takes the likelihood as normal about the fit, and moves to the mode that this implies.
     """
     scale = _prior_scale(effect, error)

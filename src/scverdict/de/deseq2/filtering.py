@@ -1,4 +1,4 @@
-"""Independent filtering (Bourgon et al. 2010): q-values among the genes whose mean is high enough to matter."""
+"""Independent filtering (Bourgon et al. 2010): q-values among the genes whose mean is high enough."""
 
 import numpy as np
 

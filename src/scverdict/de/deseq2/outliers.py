@@ -7,12 +7,11 @@ from scipy import special
 from scipy.sparse import csc_array, hstack
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.de.deseq2.moments import dense_counts, stratum_moments
-from scverdict.stats.nb.regression import Fit, Regression
+from scverdict.de.deseq2.gene_models import GeneModels
+from scverdict.de.deseq2.moments import REPLICATES_TO_JUDGE, dense_counts
 from scverdict.stats.nb.strata import Strata, gene_ranges
 
-#: Replicates that a stratum needs for its outliers to be found, and to be replaced.
-_TO_JUDGE, _TO_REPLACE = 3, 7
+_REPLICATES_TO_REPLACE = 7
 _LEAST_DISPERSION = 0.04
 
 
@@ -32,7 +31,7 @@ def _robust_dispersion(normalised: Floats, strata: Strata) -> Floats:
     """From the largest trimmed variance of any stratum; `normalised` is genes × observations."""
     variance = np.zeros(len(normalised))
     members = np.split(np.argsort(strata.stratum), np.cumsum(strata.sizes)[:-1])
-    for stratum in np.flatnonzero(strata.sizes >= _TO_JUDGE):
+    for stratum in np.flatnonzero(strata.sizes >= REPLICATES_TO_JUDGE):
         values, size = normalised.take(members[stratum], axis=1), strata.sizes[stratum]
         share, unbias = (1 / 3, 2.04) if size <= 3 else (1 / 4, 1.86) if size <= 23 else (1 / 8, 1.51)
         squares = np.square(values - _trimmed_mean(values, share)[:, None])
@@ -51,52 +50,56 @@ def _information(mean: Floats, dispersion: Floats, floor: Floats) -> Floats:
     return 1 / (1 / np.maximum(mean, floor) + dispersion)
 
 
-def _suspects(regression: Regression, fit: Fit, dispersion: Floats, floor: Floats, cutoff: float) -> Ints:
+def _suspects(model: GeneModels, cutoff: float) -> Ints:
     """The genes that an upper bound does not clear.
 
     For a given normalised count, the distance grows with the size factor. So no observation of a stratum
     exceeds its most extreme normalised count placed in its largest cell.
     """
-    strata = regression.strata
-    largest = strata.highest(np.exp(regression.offset))[:, None]
+    regression, fit, strata = model.regression, model.fit, model.regression.strata
+    judging = strata.sizes >= REPLICATES_TO_JUDGE
+    largest = strata.highest(np.exp(regression.offset))[judging, None]
     suspect = np.empty(regression.n_genes, bool)
     for genes in gene_ranges(regression.n_genes, strata.columns.size):
-        rate = np.exp(strata.predict(fit.coefficients[:, genes]))
-        extreme = np.maximum(stratum_moments(regression, genes)[2], 2 * rate)
-        hat = fit.leverage(strata, genes) * _information(largest * rate, dispersion[genes], floor[genes])
-        bound = _distance(largest * extreme, largest * rate, _LEAST_DISPERSION, np.minimum(hat, 1))
-        suspect[genes] = (bound[strata.sizes >= _TO_JUDGE] > cutoff).any(axis=0)
+        mean = largest * np.exp(strata.predict(fit.coefficients[:, genes])[judging])
+        extreme = np.maximum(largest * model.moments.maxima[:, genes], 2 * mean)
+        information = _information(mean, model.dispersions.final[genes], model.floor[genes])
+        hat = np.minimum(fit.leverage(strata, genes)[judging] * information, 1)
+        suspect[genes] = (_distance(extreme, mean, _LEAST_DISPERSION, hat) > cutoff).any(axis=0)
     return np.flatnonzero(suspect & (np.diff(regression.counts.indptr) > 0))
 
 
-def find_outliers(regression: Regression, fit: Fit, dispersion: Floats, floor: Floats) -> Outliers:
+def find_outliers(model: GeneModels) -> Outliers:
+    regression, fit = model.regression, model.fit
     strata, size = regression.strata, np.exp(regression.offset)
     replicates = strata.sizes[strata.stratum]
     untestable = np.zeros(regression.n_genes, bool)
     replaced, new_counts = [np.empty(0, int)], [csc_array((len(size), 0))]
-    if replicates.max() < _TO_JUDGE:
+    if replicates.max() < REPLICATES_TO_JUDGE:
         return Outliers(untestable, replaced[0], new_counts[0])
     cutoff = strata.n_terms * special.fdtri(strata.n_terms, strata.residual_df, 0.99)
-    suspects = _suspects(regression, fit, dispersion, floor, cutoff)
+    suspects = _suspects(model, cutoff)
     for part in gene_ranges(len(suspects), max(len(size), strata.columns.size)):
         genes = suspects[part]
         counts = dense_counts(regression, genes)
         mean = np.exp(strata.predict(fit.coefficients[:, genes])).T.take(strata.stratum, axis=1) * size
         hat = fit.leverage(strata, genes).T.take(strata.stratum, axis=1)
-        hat *= _information(mean, dispersion[genes, None], floor[genes, None])
+        hat *= _information(mean, model.dispersions.final[genes, None], model.floor[genes, None])
         if regression.weights is not None:
             hat *= regression.weights[:, genes].T
         distance = _distance(counts, mean, _robust_dispersion(counts / size, strata)[:, None], hat)
         outlying = distance > cutoff
 
-        flagged = outlying[:, (replicates >= _TO_JUDGE) & (replicates < _TO_REPLACE)].any(axis=1)
+        flagged = outlying[
+            :, (replicates >= REPLICATES_TO_JUDGE) & (replicates < _REPLICATES_TO_REPLACE)
+        ].any(axis=1)
         if len(strata.block) == 2 and flagged.any():
-            # In a plain comparison of two groups, a count that three others exceed is no reason to drop a gene.
+            # In a plain comparison of two groups, a count that three others exceed is let through.
             worst = np.take_along_axis(counts, np.nan_to_num(distance).argmax(axis=1)[:, None], axis=1)
             flagged &= (counts > worst).sum(axis=1) < 3
         untestable[genes] = flagged
 
-        outlying &= replicates >= _TO_REPLACE
+        outlying &= replicates >= _REPLICATES_TO_REPLACE
         changed = outlying.any(axis=1)
         typical = np.floor(_trimmed_mean(counts[changed] / size, 0.2)[:, None] * size)
         replaced.append(genes[changed])

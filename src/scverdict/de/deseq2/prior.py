@@ -45,9 +45,10 @@ def _variance_by_matching(residuals: Floats, df: int) -> float:
     edges, variances = np.linspace(-10, 10, 41), np.linspace(0, 8, 200)
     observed = np.histogram(residuals, edges)[0]
     observed = observed / max(observed.sum(), 1)
-    nodes, weights = np.polynomial.hermite_e.hermegauss(40)
+    nodes, weights = np.polynomial.hermite_e.hermegauss(30)
     logs = edges[:, None, None] - np.sqrt(variances)[:, None] * nodes
-    expected = np.diff(special.chdtr(df, df * np.exp(logs)) @ weights, axis=0)
+    table = np.linspace(-20, 5, 2500)
+    expected = np.diff(np.interp(logs, table, special.chdtr(df, df * np.exp(table))) @ weights, axis=0)
     expected /= expected.sum(axis=0)
     small = observed[observed > 0].min(initial=1e-4)
     divergence = -observed @ np.log(expected + small)

@@ -27,7 +27,7 @@ _SCAN_POINTS = 20
 
 @cache
 def _polynomial_weights() -> Floats:
-    """Intervals of a window × its points × powers: from values to the polynomial in the place in the interval."""
+    """A window's intervals × its points × powers: from the values to each interval's polynomial."""
     points = np.arange(_NEAREST)
     return np.array([np.linalg.inv(polyvander(points - left, _NEAREST - 1)).T for left in points[:-1]])
 
@@ -36,7 +36,7 @@ def _polynomial_weights() -> Floats:
 def _posterior(
     x: float, values: Floats, weights: Floats, centre: float, precision: float
 ) -> tuple[float, float]:
-    """Height and slope at the log dispersion x. The likelihood is flat below the grid and straight above it."""
+    """Height and slope at log dispersion x. The likelihood is flat below the grid and straight above it."""
     position = max((x - _LOWEST) / _GRID_STEP, 0.0)
     inside = min(position, len(values) - 1.0)
     interval = min(int(inside), len(values) - 2)

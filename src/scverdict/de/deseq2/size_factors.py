@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats
+from scverdict.stats.nb.histogram import Histogram
 
 
 def _median_of_logs(ratios: Floats) -> float:
@@ -30,11 +31,9 @@ def size_factors(counts: csc_array, pseudocount: int, tolerate_zeros: bool) -> F
     if not (pseudocount or tolerate_zeros):
         counts = counts[:, np.diff(counts.indptr) == n_observations]
     at_zero = np.log(max(pseudocount, 1))
-    log_totals = [
-        np.log(counts.data[start:stop] + pseudocount).sum() - (stop - start) * at_zero
-        for start, stop in pairwise(counts.indptr.tolist())
-    ]
-    scale = np.exp(-np.array(log_totals) / n_observations - at_zero)
+    histogram = Histogram.of(counts)
+    log_totals = histogram.times @ (np.log(histogram.values + pseudocount) - at_zero)
+    scale = np.exp(-log_totals / n_observations - at_zero)
     by_observation = counts.tocsr()
     factors = np.empty(n_observations)
     for observation, (start, stop) in enumerate(pairwise(by_observation.indptr.tolist())):

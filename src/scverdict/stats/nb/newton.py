@@ -6,7 +6,7 @@ linked to another, so eliminating them takes time in proportion to their number.
 
 The log-likelihood is concave and its third derivative is bounded by its second. A step that moves no linear
 predictor by more than 1 therefore goes uphill, as does a longer one cut to a logarithmic length, and there
-is no line search.
+is no line search. Plain Fisher scoring, which has no such guard, is there for DESeq2.
 """
 
 import math
@@ -15,19 +15,21 @@ import numpy as np
 
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.kernel import kernel
-from scverdict.stats.nb.elementary import exp, log
+from scverdict.stats.nb.elementary import exp, log, rough_log
 
 #: A stratum of zeros sends its mean to zero. Once its expected total is below this, it is left out.
 _VANISHED = 1e-5
 #: A pivot this much smaller than its diagonal marks a term that the remaining strata cannot estimate.
 _ALIASED = 1e-12
+#: Fisher scoring has diverged once a coefficient is larger than this.
+_DIVERGED = 30.0
 
 # Rows of the summary.
 COUNT_TERM, MEAN_TERM, LOG_DETERMINANT, RANK, VARIANCE, LAST_MOVE = range(6)
 SUMMARY_ROWS = 6
 # Rows of the scratch array.
-_ALPHA, _FLOOR, _LOG_FLOOR, _ETA, _RATE, _SCORE, _CURVATURE, _MASS, _MOVE = range(9)
-WORK_ROWS = 9
+_ALPHA, _FLOOR, _LOG_FLOOR, _ETA, _RATE, _SCORE, _CURVATURE, _MOVE = range(8)
+WORK_ROWS = 8
 
 
 @kernel(fastmath={"contract"})
@@ -55,17 +57,20 @@ def _accumulate(
     observed: float,
     summarise: bool,
     work: Floats,
+    mass: Floats,
     system: Floats,
     summary: Floats,
 ) -> None:
     """Add up the score and the information, observed (1) or expected (0); and the likelihood if asked."""
     n_columns, lanes = columns.shape[1], work.shape[1]
     n_blocks = len(beta) - n_columns
+    # The margin keeps out a stratum that the last small step lifted back over the line.
+    least = 2 * _VANISHED if summarise else _VANISHED
     for stratum in range(len(block)):
         _combine(stratum, block, columns, beta, work)
         for lane in range(lanes):
             work[_RATE, lane] = exp(work[_ETA, lane])
-            work[_SCORE, lane] = work[_CURVATURE, lane] = work[_MASS, lane] = 0.0
+            work[_SCORE, lane] = work[_CURVATURE, lane] = mass[stratum, lane] = 0.0
         for row in range(bounds[stratum], bounds[stratum + 1]):
             offset, size, added = rows[row, 0], rows[row, 1], rows[row, 2]
             for lane in range(lanes):
@@ -81,7 +86,7 @@ def _accumulate(
                 work[_SCORE, lane] += residual + (expected * below if below > 0.0 else 0.0)
                 surprise = observed * alpha * mean * shrink * residual
                 work[_CURVATURE, lane] += expected + (0.0 if below > 0.0 else surprise)
-                work[_MASS, lane] += count + weight * mean
+                mass[stratum, lane] += count + weight * mean
             if summarise:
                 for lane in range(lanes):
                     alpha, weight = work[_ALPHA, lane], cells[row, lane]
@@ -96,7 +101,7 @@ def _accumulate(
                     summary[MEAN_TERM, lane] -= (count * alpha + weight) * log1p
         own = block[stratum]
         for lane in range(lanes):
-            present = 1.0 if work[_MASS, lane] > _VANISHED else 0.0
+            present = 1.0 if mass[stratum, lane] > least else 0.0
             work[_SCORE, lane] *= present
             work[_CURVATURE, lane] *= present
             system[own, n_columns, lane] += work[_CURVATURE, lane]
@@ -146,7 +151,15 @@ def _eliminate(system: Floats, step: Floats) -> None:
 
 @kernel(fastmath={"contract"})
 def _advance(
-    block: Ints, columns: Floats, step: Floats, tolerance: float, work: Floats, beta: Floats, summary: Floats
+    block: Ints,
+    columns: Floats,
+    step: Floats,
+    tolerance: float,
+    scoring: bool,
+    work: Floats,
+    mass: Floats,
+    beta: Floats,
+    summary: Floats,
 ) -> bool:
     """Take the step, or a safe share of it, for the genes that have not stopped. True if any must go on."""
     lanes = work.shape[1]
@@ -155,19 +168,25 @@ def _advance(
     for stratum in range(len(block)):
         _combine(stratum, block, columns, step, work)
         for lane in range(lanes):
-            move, longest = abs(work[_ETA, lane]), work[_MOVE, lane]
+            move, longest = work[_ETA, lane], work[_MOVE, lane]
+            # A vanished stratum may sink at any pace, and rise until it reappears.
+            depth = rough_log(mass[stratum, lane] * (1 / _VANISHED))
+            move = abs(move) if mass[stratum, lane] > _VANISHED else move + depth
             work[_MOVE, lane] = move if move > longest else longest
-    moving = False
     for lane in range(lanes):
         move, share = work[_MOVE, lane], 0.0
         if summary[LAST_MOVE, lane] > tolerance:
-            share = math.log1p((math.e - 1) * move) / move if move > 1.0 else 1.0
+            share = math.log1p((math.e - 1) * move) / move if move > 1.0 and not scoring else 1.0
             summary[LAST_MOVE, lane] = move
-            moving = moving or move > tolerance
         work[_MOVE, lane] = share
     for term in range(len(beta)):
         for lane in range(lanes):
             beta[term, lane] += work[_MOVE, lane] * step[term, lane]
+            diverged = scoring & (abs(beta[term, lane]) > _DIVERGED)
+            summary[LAST_MOVE, lane] = np.nan if diverged else summary[LAST_MOVE, lane]
+    moving = False
+    for lane in range(lanes):
+        moving |= summary[LAST_MOVE, lane] > tolerance
     return moving
 
 
@@ -186,8 +205,10 @@ def solve_tiles(
     summaries: Floats,
     max_steps: int,
     tolerance: float,
+    scoring: bool,
     observed: bool,
     work: Floats,
+    mass: Floats,
     step: Floats,
 ) -> None:
     """Move the coefficients to the maximum; there, fill the summaries and eliminate the information.
@@ -215,8 +236,10 @@ def solve_tiles(
                 for place in range(diagonal + 2):
                     for lane in range(lanes):
                         system[term, place, lane] = 0.0
-            kind = 0.0 if last and not observed else 1.0
-            _accumulate(bounds, block, columns, rows, held, weights, beta, kind, last, work, system, summary)
+            kind = 1.0 if (observed if last else not scoring) else 0.0
+            _accumulate(
+                bounds, block, columns, rows, held, weights, beta, kind, last, work, mass, system, summary
+            )
             for term in range(precision.shape[1]):
                 for lane in range(lanes):
                     system[term, diagonal, lane] += precision[tile, term, lane]
@@ -224,7 +247,7 @@ def solve_tiles(
             _eliminate(system, step)
             if last:
                 break
-            moving = _advance(block, columns, step, tolerance, work, beta, summary)
+            moving = _advance(block, columns, step, tolerance, scoring, work, mass, beta, summary)
         for term in range(n_terms):
             for lane in range(lanes):
                 inverse = system[term, diagonal, lane]

@@ -86,7 +86,7 @@ class Regression:
         panels: Panels = WIDE,
     ) -> None:
         self.counts, self.offset, self.strata = counts, offset, strata
-        self.weights, self.pseudocount = weights, pseudocount
+        self.weights, self.pseudocount, self._panels = weights, pseudocount, panels
         self.n_genes: int = counts.shape[1]
         self._pseudo_cells = place_pseudo_cells(strata.stratum, offset, panels)
         self._sharing = self._pseudo_cells.sharing()
@@ -165,6 +165,7 @@ class Regression:
         floor: Floats | float = _NO_FLOOR,
         prior_count: float = 0.0,
         precision: Floats | None = None,
+        scoring: bool = False,
         observed: bool = False,
         keep_factor: bool = False,
     ) -> Fit:
@@ -173,7 +174,8 @@ class Regression:
         `strata` gives other terms to the same strata. The error left in the linear predictors is about
         `tolerance` squared. Means below `floor` count as `floor`, as in DESeq2. `prior_count` is added to the
         counts in proportion to exp(offset), as in edgeR. `precision`, terms × genes, puts a normal prior on
-        each term. The variance and the determinant come from the expected information unless `observed`.
+        each term. `scoring` takes plain Fisher scoring steps, which converge more slowly or not at all.
+        The variance and the determinant come from the expected information unless `observed`.
         """
         strata = strata or self.strata
         n_terms, n_columns = strata.n_terms, strata.columns.shape[1]
@@ -194,12 +196,12 @@ class Regression:
         system_shape = (n_terms, n_columns + 2, LANES)
         systems = np.empty((self._n_tiles if keep_factor else 0, *system_shape))
         summaries = np.zeros((self._n_tiles, newton.SUMMARY_ROWS, LANES))
-        control = (_MAX_STEPS if tolerance < np.inf else 0, tolerance, observed)
+        control = (_MAX_STEPS if tolerance < np.inf else 0, tolerance, scoring, observed)
 
         def solve(tiles: slice, counts: Floats, cells: Floats) -> None:
             system = systems[tiles] if keep_factor else np.empty((1, *system_shape))
             own = (counts, cells, settings[tiles], prior[tiles], beta[tiles], system, summaries[tiles])
-            scratch = (np.empty((newton.WORK_ROWS, LANES)), np.empty((n_terms, LANES)))
+            scratch = (np.empty((rows, LANES)) for rows in (newton.WORK_ROWS, len(strata.block), n_terms))
             newton.solve_tiles(*design, *own, *control, *scratch)
 
         def work(first: int, stop: int) -> None:
@@ -223,9 +225,15 @@ class Regression:
             factor=_from_tiles(systems[:, :, :-1], self.n_genes) if keep_factor else None,
         )
 
-    def evaluate(self, dispersion: float, coefficients: Floats, floor: Floats | float) -> Fit:
+    def evaluate(self, dispersion: Floats | float, coefficients: Floats, floor: Floats | float) -> Fit:
         """The likelihood and the information at given coefficients."""
         return self.fit(dispersion, start=coefficients, tolerance=np.inf, floor=floor)
+
+    def of_genes(self, genes: Ints) -> "Regression":
+        weights = None if self.weights is None else self.weights[:, genes]
+        return Regression(
+            self.counts[:, genes], self.offset, self.strata, weights, self.pseudocount, self._panels
+        )
 
     def gamma_terms(self, dispersion: float) -> Floats:
         """What `Fit.log_likelihood` lacks, up to a constant, for comparing dispersions."""
@@ -233,7 +241,7 @@ class Regression:
 
     @cached_property
     def _sorted_offsets(self) -> tuple[Floats, Floats, Floats]:
-        """Each stratum's lowest offset; all offsets in order, with the strata moved apart; and those moves."""
+        """Each stratum's lowest offset; all offsets in order, with the strata moved apart; the moves."""
         shift = np.arange(len(self.strata.block)) * (np.ptp(self.offset) + 2)
         ordered = np.sort(self.offset + shift[self.strata.stratum])
         return ordered[np.cumsum(self.strata.sizes) - self.strata.sizes] - shift, ordered, shift

@@ -20,7 +20,7 @@ def _to_curvature(n_points: int) -> Floats:
 
 
 def spline_peak(values: Floats) -> Floats:
-    """Where the spline peaks beside the highest of `values` (grid points × genes), in steps from the first."""
+    """Where the spline peaks beside the highest of `values` (grid points × genes), in grid steps."""
     curvature = _to_curvature(len(values)) @ values
     genes, best = np.arange(values.shape[1]), values.argmax(axis=0)
     position, height = best.astype(float), values[best, genes]
