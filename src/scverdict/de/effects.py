@@ -24,15 +24,19 @@ def difference_scale(observations: Observations, log2: bool) -> str:
     return "log2fc" if observations.unit == "sums" else "mean_log2_difference"
 
 
+def fold_change(reference: Floats, target: Floats) -> tuple[Floats, str]:
+    """Seurat's effect, from the groups' mean normalised counts."""
+    return np.log2((1 + target) / (1 + reference)), "log2fc"
+
+
 def seurat_effect(observations: Observations) -> tuple[Floats, str]:
-    """log2 of the ratio of the groups' mean eˣ, which for counts is 1 + their mean normalised count."""
+    """log2 of the ratio of the groups' mean eˣ."""
     group, sizes = two_groups(observations)
     averaging = np.eye(2)[group] / sizes
     corrected = observations.corrected
     if corrected is None:
         factor = 1.0 if observations.scale is None else observations.scale.factor
-        reference, target = (observations.counts.T @ (side * factor) for side in averaging.T)
-        return np.log2((1 + target) / (1 + reference)), "log2fc"
+        return fold_change(*(observations.counts.T @ (side * factor) for side in averaging.T))
 
     def log_ratio(genes: slice) -> list[Floats]:
         values = corrected[:, genes]

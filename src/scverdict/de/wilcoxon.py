@@ -8,7 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.de.effects import seurat_effect, two_groups
+from scverdict.de.effects import fold_change, seurat_effect, two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.recipes import Recipe
 from scverdict.stats.kernel import kernel
@@ -39,19 +39,22 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         results = []
         for start, stop in pairwise(starts.tolist()):
             for keys, bits in (single, double) if largest_single else (double,):
-                length, largest = _list_keys(start, stop, rows, values, factor, group, keys, bits)
+                length, largest, totals = _list_keys(start, stop, rows, values, factor, group, keys, bits)
                 if largest <= largest_single:
                     break
             keys[:length].sort()
-            results.append(_count_pairs(bits, length, _ROUNDING_STEPS[bits.itemsize], sizes))
+            results.append(_count_pairs(bits, length, _ROUNDING_STEPS[bits.itemsize], sizes) + totals)
         return list(np.array(results).T)
 
-    wins, ties = over_genes(rank, matrix.shape[1])
+    wins, ties, *totals = over_genes(rank, matrix.shape[1])
     n, pairs = sizes.sum(), sizes.prod()
     variance = pairs / 12 * (n + 1 - ties / (n * (n - 1)))
     # A constant gene has no variance, and no excess either.
     z = np.maximum(np.abs(wins - pairs / 2) - 0.5, 0) / np.sqrt(np.where(variance > 0, variance, 1))
-    return Estimates(*seurat_effect(observations), log10_normal_p(z))
+    # The pass over the counts has already summed what their effect needs.
+    counted = observations.corrected is None
+    effect = fold_change(*np.array(totals) / sizes[:, None]) if counted else seurat_effect(observations)
+    return Estimates(*effect, log10_normal_p(z))
 
 
 def _largest_single_count(observations: Observations) -> float:
@@ -67,16 +70,20 @@ def _largest_single_count(observations: Observations) -> float:
 @kernel
 def _list_keys(
     start: int, stop: int, rows: Ints, values: Floats, factor: Floats, group: Ints, keys: Floats, bits: Ints
-) -> tuple[int, float]:
-    """Fill `keys`, which `bits` views. Returns their number, and the largest value if all are whole."""
-    length, largest = np.uint64(0), 0.0
+) -> tuple[int, float, tuple[float, float]]:
+    """Fill `keys`, which `bits` views. Returns their number, the largest value if all are whole, and
+    each group's total.
+    """
+    length, largest, reference, target = np.uint64(0), 0.0, 0.0, 0.0
     for k in range(np.uint64(start), np.uint64(stop)):
         row = np.uint32(rows[k]) if len(rows) else np.uint32(k - np.uint64(start))
-        keys[length] = values[k] * factor[row]
+        keys[length] = value = values[k] * factor[row]
+        in_target = value * group[row]
+        reference, target = reference + (value - in_target), target + in_target
         bits[length] = bits[length] & -2 | group[row]
         length += np.uint64(values[k] != 0)
         largest = max(largest, values[k] if values[k] == np.floor(values[k]) else np.inf)
-    return int(np.int64(length)), largest
+    return int(np.int64(length)), largest, (reference, target)
 
 
 @kernel
