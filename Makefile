@@ -1,0 +1,50 @@
+PYTHON ?= python3
+# The extras of pyproject.toml to install. rpy2 is added wherever R is.
+EXTRAS ?= dev
+PYTEST_OPTIONS ?=
+IMAGES ?= python r deep
+
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALLED := .venv/installed-$(EXTRAS)
+
+.PHONY: demo test install lint schema images
+
+demo: demo/study.h5ad
+	@if { command -v nextflow || command -v mvn; } > /dev/null && tools/nextflow -v > /dev/null; then \
+		set -x; tools/nextflow run . -work-dir demo/work --input $< --outdir demo/results \
+			--condition group --reference control --donor donor --cell_type cell_type; \
+	else \
+		echo "Nextflow cannot be run here (it needs Java 17, and nextflow or Maven), so the scverdict command does the same job."; \
+		set -x; $(BIN)/scverdict analyze $< --outdir demo/results \
+			--condition group --reference control --donor donor --cell-type cell_type; \
+	fi
+
+demo/study.h5ad: | $(INSTALLED)
+	$(BIN)/scverdict simulate donors --set cell_types=2 --set control_donors=6 --set case_donors=6 \
+		--set genes=1000 --output $@ > /dev/null
+
+test: install
+	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
+
+install: $(INSTALLED)
+	@if command -v R > /dev/null && ! $(BIN)/python -c 'import rpy2' 2> /dev/null; then \
+		$(PIP) rpy2 || echo "rpy2 could not be built, so --engine r and its tests are left out."; \
+	fi
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(PIP) --editable '.[$(EXTRAS)]'
+	@touch $@
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	tools/lint-nextflow
+
+schema: $(INSTALLED)
+	$(BIN)/python -m scverdict.pipeline.parameters > nextflow_schema.json
+
+images:
+	containers/build $(IMAGES)

@@ -1,0 +1,1 @@
+"""The Python side of the Nextflow pipeline: what each of its tasks does."""

@@ -1,0 +1,91 @@
+// Writes the output folder by the rules, and with the manifest, of src/scverdict/run/outputs.py.
+// publishDir would leave an earlier run's tables and replace anyone's files, and a task cannot do the job,
+// since it may have no access to the folder.
+
+include { readJson ; toJson } from './tasks'
+
+def publish(results, outdir, failed) {
+    def folder = file(outdir, glob: false)
+    def scratch = folder.resolve(".scverdict-partial-${UUID.randomUUID()}")
+    try {
+        replaceFiles(results, outdir, scratch)
+        scratch.deleteDir()
+    }
+    catch (IOException problem) {
+        scratch.deleteDir()
+        error("Cannot write to ${outdir}: ${problem.message}. Mend that, and run again with -resume.")
+    }
+    withParent(folder.resolve("pipeline_info/versions-${workflow.runName}.json")).text = toJson(
+        [nextflow: "${workflow.nextflow.version}", pipeline: workflow.manifest.version, commit: workflow.commitId, profile: workflow.profile]
+    )
+    log.info("Report: ${folder.resolve('report.html').toUriString()}")
+    if (failed) {
+        error('Some steps failed, as listed above and in the report. The other results are written; -resume tries the failed steps again.')
+    }
+    return folder
+}
+
+// Stops unless files of these names can be written without loss.
+def checkFolder(outdir, names) {
+    def folder = file(outdir, glob: false)
+    if (folder.isFile()) {
+        error("Cannot write to ${outdir}: it is not a folder.")
+    }
+    def present = names.findAll { name -> folder.resolve(name).exists() || folder.resolve(name).isLink() }
+    def foreign = present - ownFiles(folder)
+    if (foreign) {
+        error("${outdir} already has '${foreign.join("', '")}', which scverdict did not write or which has been changed since. Move that away, or choose another output folder.")
+    }
+}
+
+def replaceFiles(results, outdir, scratch) {
+    def folder = scratch.parent
+    def written = readJson(manifest(results))
+    def names = written.collect { entry -> entry[0] }.toSorted { name -> name == 'run.json' }
+    names.each { name -> results.resolve(name).copyTo(withParent(scratch.resolve(name))) }
+    checkFolder(outdir, names)
+    def earlier = ownFiles(folder)
+    // Claiming both sets first lets the next run clean up, should this one be killed halfway.
+    writeManifest(recorded(folder) + written, scratch)
+    earlier.each { name -> folder.resolve(name).delete() }
+    names.each { name -> scratch.resolve(name).moveTo(withParent(folder.resolve(name))) }
+    writeManifest(written, scratch)
+}
+
+def withParent(path) {
+    path.parent.mkdirs()
+    return path
+}
+
+def manifest(folder) {
+    return folder.resolve('.scverdict-outputs.json')
+}
+
+def recorded(folder) {
+    try {
+        return readJson(manifest(folder)).collect { name, digest -> [name.toString(), digest] }
+    }
+    catch (Exception _missing_or_damaged) {
+        return []
+    }
+}
+
+def writeManifest(entries, scratch) {
+    manifest(scratch).text = toJson(entries)
+    manifest(scratch).moveTo(manifest(scratch.parent))
+}
+
+// The files that an earlier run wrote here, and that nobody has changed since.
+def ownFiles(folder) {
+    def unchanged = recorded(folder).findAll { name, digest ->
+        def path = folder.resolve(name)
+        path.isFile() && path.toRealPath().startsWith(folder.toRealPath()) && sha256(path) == digest
+    }
+    return unchanged.collect { entry -> entry[0] }
+}
+
+def sha256(path) {
+    def digest = java.security.MessageDigest.getInstance('SHA-256')
+    path.eachByte(1 << 20) { buffer, length -> digest.update(buffer, 0, length) }
+    return digest.digest().encodeHex().toString()
+}

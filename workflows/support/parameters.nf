@@ -1,0 +1,35 @@
+include { readJson } from './tasks'
+
+// The parameters for Python to check. Nextflow turns 01 into 1 and keeps only the last of a repeated
+// parameter, so those on the command line are passed on as they were typed.
+def givenParameters(parameters, stray_words) {
+    def words = commandLineWords()
+    def typed = words.indexed().findAll { _index, word -> word ==~ /(?s)--\w.*/ }.collect { index, word ->
+        def name_and_value = word.substring(2).split('=', 2).toList()
+        name_and_value.size() == 2 ? name_and_value : [name_and_value[0], valueOrNull(words[index + 1])]
+    }
+    return [typed: typed, stray: stray_words, parameters: parameters.findAll { _name, value -> value != null }]
+}
+
+// Nextflow puts a word in single quotes, or else a backslash before each of its special characters.
+def commandLineWords() {
+    return (workflow.commandLine =~ /(?s)'([^']*+)'|(?:\\.|[^ ])++/).collect { word, quoted ->
+        quoted ?: word.replaceAll(/(?s)\\(.)/, '$1')
+    }
+}
+
+// The rule by which Nextflow tells a value from the next option.
+def valueOrNull(word) {
+    return word && (word.size() == 1 || !word.startsWith('-') || word.isNumber() || word.contains(' ')) ? word : null
+}
+
+def usage() {
+    def schema = readJson(projectDir.resolve('nextflow_schema.json'))
+    def groups = schema['$defs'].values().collect { group ->
+        def lines = group['properties'].collect { name, about ->
+            "  --${name.padRight(22)}${about.description}" + (about['default'] ? " [${about['default']}]" : '')
+        }
+        ([group.title] + lines).join('\n')
+    }
+    return ([schema.description] + groups).join('\n\n')
+}
