@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Flags, Floats
-from scverdict.de.mixed.between import gene_strata, learn_variance, no_variance
+from scverdict.de.mixed.between import learn_variance, no_variance
 from scverdict.de.mixed.centre import find_mode, shrink
 from scverdict.de.mixed.learned import sharpened
 from scverdict.de.mixed.levels import Levels, sample_levels
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.regression import regress
 from scverdict.de.mixed.tails import tail_and_interval
+from scverdict.de.mixed.tau_prior import gene_strata
 from scverdict.errors import Skip
 from scverdict.study.design import Design
 from scverdict.study.model import Model, build_model
@@ -90,19 +91,19 @@ def fit(observations: Observations) -> MixedFit:
         strata = gene_strata(rates.rate.mean(axis=0), rates.dispersion)
         posterior = learn_variance(design, model, levels, strata)
 
-    probability, fits = posterior.probability, posterior.fits
-    effect = (probability * fits.effect).sum(axis=0)
-    variance = (probability * (fits.variance + (fits.effect - effect) ** 2)).sum(axis=0)
-    mode, mode_variance = find_mode(effect, variance)
+    fits = posterior.fits
+    effect = posterior.mean(fits.effect)
+    disagreement = posterior.mean((fits.effect - effect) ** 2)
+    mode, mode_variance = find_mode(effect, posterior.mean(fits.variance) + disagreement)
     effect -= mode
-    variance += mode_variance
+    from_cells = fits.variance[0]
+    variances = from_cells + mode_variance + posterior.inflation(effect) * (fits.variance - from_cells)
+    variance = posterior.mean(variances) + disagreement
 
     # Satterthwaite's degrees of freedom: the cells' estimate of their variance is only a part of the whole.
-    df = max(cell_df, model.residual_df) * (variance / fits.variance[0]) ** 2
+    df = max(cell_df, model.residual_df) * (variance / from_cells) ** 2
     change = _change_at_null(model, rates, levels, effect)
-    log_pvalue, interval = tail_and_interval(
-        probability, fits.effect - mode, fits.variance + mode_variance, change, df
-    )
+    log_pvalue, interval = tail_and_interval(posterior.probability, fits.effect - mode, variances, change, df)
     return MixedFit(
         design=design,
         expressed=expressed,
@@ -112,7 +113,7 @@ def fit(observations: Observations) -> MixedFit:
         log10_pvalue=log_pvalue / np.log(10),
         sample_effect=levels.response - mode * (design.tested - design.tested.mean())[:, None],
         sampling_variance=levels.sampling_variance,
-        between_variance=posterior.between.T @ probability,
+        between_variance=posterior.between.T @ posterior.probability,
         rates=rates,
     )
 

@@ -12,19 +12,23 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.de.mixed.rates import SampleRates
+from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.score_table import STEP, ScoreTable, class_edges, learn_scores
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.kernel import in_parallel, kernel
 
 #: A table needs this many genes, each with this many nonzero cells in the average sample.
 _LEAST_GENES, _LEAST_DETECTED = 200, 5
+_LEAST_CELLS = 200
 _LARGEST_COUNT = 2**22
 #: The precision of a quarter of the trial's genes must rise by this factor.
-_TRIAL_GENES, _LEAST_GAIN = 300, 1.2
+_TRIAL_GENES, _LEAST_GAIN = 300, 1.22
+_MOST_OPTIMISM = 1.35
 #: In steps of the table: how far around the negative binomial rate a root is sought, and the reach over
-#: which the variance's slope is taken.
-_WINDOW, _SLOPE_REACH = 32, 5
+#: which the score's slope is taken.
+_WINDOW, _SLOPE_REACH = 32, 3
+#: A variance beyond these multiples of the negative binomial one comes from a thin part of the table.
+_VARIANCE_RATIOS = (0.02, 2.0)
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,10 @@ class _Grid:
 
 
 def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates) -> SampleRates | None:
-    """`rates` with learned scores in place of negative binomial ones, or None where that gains little."""
+    """`rates` with learned scores in place of negative binomial ones, or None where those do as well."""
     genes = np.flatnonzero(np.diff(counts.indptr) >= _LEAST_DETECTED * len(rates.rate))
-    if len(genes) < _LEAST_GENES:
+    n_cells = np.bincount(sample)
+    if len(genes) < _LEAST_GENES or n_cells.sum() < _LEAST_CELLS or n_cells.min() < 2:
         return None
     by_abundance = genes[np.argsort(rates.rate.mean(axis=0)[genes], kind="stable")]
     trial = by_abundance[np.linspace(0, len(genes) - 1, min(_TRIAL_GENES, len(genes))).astype(int)]
@@ -57,10 +62,39 @@ def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates)
     gain = (1 / after.variance(level)).sum(axis=0) / (1 / before.variance(level)).sum(axis=0)
     if np.quantile(gain, 0.75) < _LEAST_GAIN or counts.data.max() > _LARGEST_COUNT:
         return None
+    optimism = _optimism(trial_counts, size, sample)
+    if optimism > _MOST_OPTIMISM:
+        return None
+
     learned = _learned_rates(counts[:, genes], size, sample, rates.take(genes))
+    # The optimism falls as 1 / cells, so whole samples have half of what their halves showed.
+    margin = 1 + max(optimism - 1, 0) / 2
     rate, shot, excess = rates.rate.copy(), rates.shot.copy(), rates.excess.copy()
-    rate[:, genes], shot[:, genes], excess[:, genes] = learned.rate, learned.shot, learned.excess
+    rate[:, genes], shot[:, genes], excess[:, genes] = (
+        learned.rate,
+        margin * learned.shot,
+        margin * learned.excess,
+    )
     return SampleRates(rate, shot, excess, rates.dispersion)
+
+
+def _optimism(counts: csc_array, size: Floats, sample: Ints) -> float:
+    """How much more the two halves of each sample disagree than the learned variances allow.
+
+    Chance moves all genes together, so it's measured against the same for negative binomial rates.
+    """
+    half = np.empty_like(sample)
+    half[np.lexsort((size, sample))] = np.arange(len(sample)) % 2
+    half += 2 * sample
+    plain = negative_binomial_rates(counts, size, half, half.max() + 1)
+
+    def disagreement(rates: SampleRates) -> float:
+        first, second = rates.rate[::2], rates.rate[1::2]
+        mean = (first + second) / 2 + 1e-12
+        variance = rates.variance(np.log(mean).repeat(2, axis=0))
+        return float(np.mean(((first - second) / mean) ** 2 / (variance[::2] + variance[1::2])))
+
+    return disagreement(_learned_rates(counts, size, half, plain)) / max(disagreement(plain), 1e-12)
 
 
 def _learned_rates(counts: csc_array, size: Floats, sample: Ints, start: SampleRates) -> SampleRates:
@@ -72,7 +106,7 @@ def _learned_rates(counts: csc_array, size: Floats, sample: Ints, start: SampleR
     table = learn_scores(_histogram(cells, grid, len(edges)), edges, grid.levels)
 
     zero, information = table.score[0], grid.over_cells(table.information)
-    root, spread = np.empty(grid.anchor.shape), np.zeros((len(grid.anchor), 3))
+    root, spread = np.empty(grid.anchor.shape), np.zeros((len(grid.anchor), 4))
     over_zero = (table.score - zero).astype(np.float32)
     as_zeros = (zero, grid.over_cells(zero), grid.over_cells(zero**2), information)
     in_parallel(_solve, len(root), *cells, grid.anchor, over_zero, *as_zeros, root, spread)
@@ -80,17 +114,13 @@ def _learned_rates(counts: csc_array, size: Floats, sample: Ints, start: SampleR
     log_rate = _log_rates(table, grid, np.bincount(sample, size))
     anchors = np.arange(log_rate.shape[1])
     rate = np.exp([np.interp(found, anchors, row) for found, row in zip(root.T, log_rate, strict=True)])
-    # A gene's scores may vary more or less than the table's do.
-    observed, expected, df = spread.T
-    factor = squeeze(observed / expected, df, level.mean(axis=0)).variance
+    # A gene's scores may vary more or less than the table's do, or respond less to its level.
+    observed, expected, df, slope = spread.T
+    factor = squeeze(observed / np.clip(slope, 0.3, 1) ** 2 / expected, df, level.mean(axis=0)).variance
     variance = np.gradient(log_rate, STEP, axis=1) ** 2 / information
-    below, at, above = (
-        np.take_along_axis(variance, grid.anchor.T + shift, axis=1)
-        for shift in (-_SLOPE_REACH, 0, _SLOPE_REACH)
-    )
-    shot_share = np.clip(np.log(below / above) / (2 * _SLOPE_REACH * STEP), 0.05, 1)
-    shot, excess = factor * at * shot_share * np.exp(level), factor * at * (1 - shot_share)
-    return SampleRates(rate * (start.rate > 0), shot, excess, start.dispersion)
+    ratio = factor * np.take_along_axis(variance, grid.anchor.T, axis=1) / start.variance(level)
+    ratio = np.clip(ratio, *_VARIANCE_RATIOS)
+    return SampleRates(rate * (start.rate > 0), start.shot * ratio, start.excess * ratio, start.dispersion)
 
 
 def _lay_out(level: Floats, size: Floats, sample: Ints) -> _Grid:
@@ -174,8 +204,8 @@ def _solve(
 ) -> None:
     """A sample's sums start from those of a sample of zeros, and each nonzero adds its difference.
 
-    `spread` gets each gene's sum of squared scores at the roots, the sum that the table expects, and its
-    degrees of freedom.
+    `spread` gets each gene's sum of squared scores at the roots, the sum that the table expects, its
+    degrees of freedom, and the slope of its scores over the table's.
     """
     n_samples = anchor.shape[1]
     curves = np.empty((n_samples, _WINDOW), np.float32)
@@ -199,8 +229,17 @@ def _solve(
             difference = over_zero[class_of[int(np.ceil(values[k]))], level]
             squares[s] += difference * (difference + 2 * zero[level])
             detected[s] += 1
+        fall = total = 0.0
         for s in range(n_samples):
             if detected[s] > 1:
                 spread[gene, 0] += squares[s]
                 spread[gene, 1] += information[s, nearest[s]] * (1 - 1 / detected[s])
                 spread[gene, 2] += detected[s] - 1
+                first = anchor[gene, s] - _WINDOW // 2
+                low = max(nearest[s] - first - _SLOPE_REACH, 0)
+                high = min(nearest[s] - first + _SLOPE_REACH, _WINDOW - 1)
+                fall += (
+                    curves[s, low] + zero_sum[s, first + low] - curves[s, high] - zero_sum[s, first + high]
+                )
+                total += information[s, nearest[s]] * (high - low) * STEP
+        spread[gene, 3] = fall / total

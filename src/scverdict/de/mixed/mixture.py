@@ -8,9 +8,9 @@ from scverdict.stats.kernel import kernel
 _ROUNDS = 60
 
 
-def mixture_weights(likelihood: Floats, prior_genes: Floats, start: Floats | None = None) -> Floats:
+def mixture_weights(likelihood: Floats, prior_genes: Floats) -> Floats:
     """The weights that best explain `likelihood` (components × genes) and `prior_genes` imagined genes each."""
-    weights = prior_genes / prior_genes.sum() if start is None else start.copy()
+    weights = prior_genes / prior_genes.sum()
     _maximise(np.ascontiguousarray(likelihood + 1e-100), prior_genes, weights)
     return weights
 

@@ -14,7 +14,7 @@ _BINS = len(_BIN_EDGES) + 1
 _ROUNDS = 3
 #: A gene's two highest cells count for at most this many times its third, where there are enough cells.
 _CAP, _CAP_FROM_CELLS = 3.0, 50
-_LEAST_POISSON_SCALE = 0.25
+_LEAST_BURST = 0.25
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
 
 @kernel
 def _sum_strata(rows: Ints, values: Floats, size: Floats, stratum: Ints, sums: Floats) -> None:
-    """Strata × (Σ count, Σ count², Σ count × size) of one gene, with its two highest cells capped.
+    """Strata × (Σ count, Σ count², Σ count × size, nonzeros) of one gene, with its two highest cells capped.
 
     Without the cap, one doublet or red blood cell could decide a gene.
     """
@@ -80,6 +80,7 @@ def _sum_strata(rows: Ints, values: Floats, size: Floats, stratum: Ints, sums: F
         sums[row, 0] += count
         sums[row, 1] += count * count
         sums[row, 2] += count * cell_size
+        sums[row, 3] += 1
         if count > third * cell_size:
             height = count / cell_size
             if height > first:
@@ -113,36 +114,40 @@ def _fit_genes(
 ) -> None:
     """`moments[k]` is bins × samples: Σ size^k. `free` is the share of a sample's residuals left free."""
     n_samples = len(free)
-    sums = np.empty((_BINS * n_samples, 3))
+    sums = np.empty((_BINS * n_samples, 4))
     for gene in range(start, stop):
         sums[:] = 0.0
         entries = slice(indptr[gene], indptr[gene + 1])
         _sum_strata(rows[entries], values[entries], size, stratum, sums)
         rates, shot, excess = out[0, gene], out[1, gene], out[2, gene]
-        dispersion, poisson_scale = 0.0, 1.0
+        dispersion, burst = 0.0, 1.0
         for _ in range(_ROUNDS):
-            observed = linear = quadratic = 0.0
+            observed = from_zeros = linear = quadratic = 0.0
             for s in range(n_samples):
-                counted = exposure = squares = products = sizes = squared_sizes = 0.0
+                counted = exposure = squares = products = sizes = squared_sizes = n_cells = detected = 0.0
                 for b in range(_BINS):
                     cells, total, row = moments[0, b, s], moments[1, b, s], b * n_samples + s
                     if cells > 0:
-                        weight = cells / (cells + dispersion * rates[s] * total)
+                        weight = cells / (cells + dispersion / burst * rates[s] * total)
                         counted += weight * sums[row, 0]
                         exposure += weight * total
                         squares += weight**2 * sums[row, 1]
                         products += weight**2 * sums[row, 2]
                         sizes += weight**2 * total
                         squared_sizes += weight**2 * moments[2, b, s]
+                        n_cells += cells
+                        detected += sums[row, 3]
                 rate = rates[s] = counted / exposure
                 shot[s], excess[s] = sizes / exposure**2, squared_sizes / exposure**2
-                observed += squares - 2 * rate * products + rate**2 * squared_sizes
+                residual = squares - 2 * rate * products + rate**2 * squared_sizes
+                observed += residual
+                from_zeros += residual * (1 - detected / n_cells)
                 linear += free[s] * rate * sizes
                 quadratic += free[s] * rate**2 * squared_sizes
             if linear > 0:
-                dispersion = max(observed - linear, 0.0) / quadratic
-                poisson_scale = min(max(observed / linear, _LEAST_POISSON_SCALE), 1.0)
-        dispersions[gene] = dispersion
+                burst = max(min(observed / linear, 1.0), from_zeros / linear, _LEAST_BURST)
+                dispersion = max(observed - burst * linear, 0.0) / quadratic
+                dispersions[gene] = max(observed - linear, 0.0) / quadratic
         for s in range(n_samples):
-            shot[s] *= poisson_scale
+            shot[s] *= burst
             excess[s] *= dispersion

@@ -22,6 +22,10 @@ class Candidates:
     variance: Floats
     log_likelihood: Floats
 
+    def likelihood(self) -> Floats:
+        """Beside each gene's best candidate, and never quite 0."""
+        return np.exp(np.maximum(self.log_likelihood - self.log_likelihood.max(axis=0), -500))
+
 
 @dataclass(frozen=True)
 class Regression:
