@@ -51,6 +51,8 @@ def power_table(comparison: Comparison) -> pd.DataFrame:
         "design": comparison.design.kind,
     }
     table = table.assign(**labels, power=[round(power(noise, *point), 4) for point in grid])
+    # The approximate degrees of freedom can make a power near 0 dip as cells are added.
+    table["power"] = table.groupby(["donors", "log2fc"])["power"].cummax()
     return table[[*labels, "donors", "cells", "log2fc", "power"]].assign(
         pilot_cells=table["cells"] == pilot_cells
     )

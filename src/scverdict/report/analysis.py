@@ -153,7 +153,8 @@ def _audition(findings: Findings, index: int) -> list[Block]:
 
 
 def _samples(findings: Findings, index: int) -> list[Block]:
-    outline, samples = findings.study.outlines[index], findings.checks.positions[index]
+    outline = findings.study.outlines[index]
+    samples = findings.study.with_ordered_conditions(findings.checks.positions[index])
     figures = [study_figures.cells_per_sample(samples), study_figures.sample_pca(samples)]
     blocks: list[Block] = [Text(outline.design.description), Row(figures)]
     ties = findings.checks.ties
@@ -184,7 +185,7 @@ def _samples(findings: Findings, index: int) -> list[Block]:
 def _whole_study(findings: Findings) -> list[Block]:
     checks, figures = findings.checks, []
     if checks.proportions["cell_type"].nunique() > 1:
-        figures.append(study_figures.proportions(checks.proportions))
+        figures.append(study_figures.proportions(findings.study.with_ordered_conditions(checks.proportions)))
     if len(checks.sex):
         figures.append(study_figures.sex(checks.sex))
     return [Text("All cell types", "heading"), Row(figures)] if figures else []

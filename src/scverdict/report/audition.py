@@ -11,12 +11,16 @@ from scverdict.score.truth import Calls
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.scorecard import FDP_LIMIT, PVALUE_BINS
 
+_UNBROKEN_DASH = "–\N{WORD JOINER}"
 _MARKS = {"pass": (BLUE, "circle"), "undetermined": (GREY, "diamond"), "fail": (VERMILION, "x")}
 
 
 def _with_interval(board: pd.DataFrame, score: str) -> list[str]:
     figures = board[[score, f"{score}_low", f"{score}_high"]].to_numpy()
-    return ["" if np.isnan(low) else f"{mean:.2f} ({low:.2f}–{high:.2f})" for mean, low, high in figures]
+    return [
+        "" if np.isnan(low) else f"{mean:.2f} ({low:.2f}{_UNBROKEN_DASH}{high:.2f})"
+        for mean, low, high in figures
+    ]
 
 
 def leaderboard_table(board: pd.DataFrame, calls: pd.Series) -> Table:

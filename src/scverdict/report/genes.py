@@ -97,19 +97,19 @@ def by_donor(genes: pd.DataFrame, study: Study, outline: Outline) -> Figure:
     top = genes[genes["pvalue"].notna()].head(_TOP_GENES)
     design, sums = outline.design, outline.gather(study.sums)
     level = np.log2(1 + 1e6 * sums[:, top.index] / sums[:, outline.gene_rows].sum(axis=1, keepdims=True))
-    samples = design.samples
-    labels = samples["condition"]
-    if "interaction" in samples and not pd.api.types.is_numeric_dtype(labels):
-        labels = samples["interaction"] + ": " + labels
-    order = np.lexsort((labels, design.tested if design.side is None else design.side))
+    samples = study.with_ordered_conditions(design.samples)
+    condition = samples["condition"]
     ticks: dict[str, Any] = {"showgrid": False, "zeroline": False}
-    if pd.api.types.is_numeric_dtype(labels):
-        x, colours = labels.to_numpy(), [BLUE] * len(labels)
+    if pd.api.types.is_numeric_dtype(condition):
+        x, colours = condition.to_numpy(), [BLUE] * len(condition)
     else:
-        names = sorted(set(labels)) if design.side is None else list(dict.fromkeys(labels[order]))
-        code = labels.map(names.index).to_numpy()
-        x, colours = code + 0.3 * (design.donor * 0.618 % 1 - 0.5), [PALETTE[k % len(PALETTE)] for k in code]
+        groups = samples.groupby(list(samples.filter(["interaction", "condition"])), observed=True)
+        names = [": ".join(key) for key, _ in groups]
+        # The golden ratio spreads the donors evenly across their group's column.
+        x = groups.ngroup().to_numpy() + 0.3 * (design.donor * 0.618 % 1 - 0.5)
+        colours = [PALETTE[code % len(PALETTE)] for code in condition.cat.codes]
         ticks |= {"tickvals": list(range(len(names))), "ticktext": names, "range": [-0.5, len(names) - 0.5]}
+    order = np.argsort(x, kind="stable")
     # Row -1 is a gap, which ends one donor's line.
     joined = [row for donor in np.unique(design.donor) for row in (*order[design.donor[order] == donor], -1)]
     panels = {}

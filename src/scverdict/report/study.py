@@ -18,8 +18,11 @@ def _by_level(table: pd.DataFrame, column: str) -> list[tuple[str, str, pd.DataF
     values = table[column]
     if pd.api.types.is_numeric_dtype(values) and values.nunique() > len(PALETTE):
         values = pd.qcut(values, 4, duplicates="drop")
-    groups = natsorted(table.groupby(values, observed=True), key=lambda group: str(group[0]))
-    return [(str(level), PALETTE[k % len(PALETTE)], rows) for k, (level, rows) in enumerate(groups)]
+    if not isinstance(values.dtype, pd.CategoricalDtype):
+        values = values.astype(pd.CategoricalDtype(natsorted(values.unique())))
+    levels = enumerate(values.cat.categories)
+    groups = ((str(level), PALETTE[k % len(PALETTE)], table[values == level]) for k, level in levels)
+    return [group for group in groups if len(group[2])]
 
 
 def _points(
@@ -65,7 +68,7 @@ def sample_pca(samples: pd.DataFrame) -> Figure:
 
 def embedding(profile: Profile, samples: pd.DataFrame, column: str) -> Figure:
     cells = profile.embedding[["x", "y"]].round(4)
-    cells[column] = samples[column].to_numpy()[profile.embedding["sample"]]
+    cells[column] = samples[column].array.take(profile.embedding["sample"].to_numpy())
     layout = {"xaxis": axis("PC 1", showticklabels=False), "yaxis": axis("PC 2", showticklabels=False)}
     caption = f"{len(cells):,} cells on their principal components, by {column}."
     return Figure(

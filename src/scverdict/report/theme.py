@@ -21,6 +21,7 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
 )
 GREY = "#B4BAC1"
 
+_LONGEST_TITLE = 17
 _AXIS = {"automargin": True, "gridcolor": "#ECEEF1", "zerolinecolor": "#C9CED4", "title": {"standoff": 8}}
 _TEMPLATE = {
     "layout": {
@@ -82,5 +83,8 @@ def small_multiples(
             "y": 1,
             "yanchor": "bottom",
         }
-        layout["annotations"].append({"text": title, "showarrow": False, "font": {"size": 11}, **place})
+        text = title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 4]}…"
+        layout["annotations"].append(
+            {"text": text, "hovertext": title, "showarrow": False, "font": {"size": 11}, **place}
+        )
     return traces, layout

@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.catalog import Workflow
 from scverdict.errors import Skip
+from scverdict.stats.split import split_rows
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import NEITHER, Design
 from scverdict.study.model import Model, build_model
@@ -35,16 +36,17 @@ def observe(comparison: Comparison, workflow: Workflow) -> Observations:
 def normalised(observations: Observations, workflow: Workflow, engine: str = "native") -> Observations:
     if workflow.normalisation is None:
         return observations
-    return replace(observations, scale=workflow.normalisation.load(engine)(observations))
+    return observations.scaled(workflow.normalisation.load(engine)(observations))
 
 
 def by_batch(observations: Observations) -> Iterator[Observations]:
     """The cells of each batch that holds both groups."""
     assert observations.group is not None
+    parts = split_rows(observations.counts, observations.batch)
     for batch in batches_with_both_groups(observations):
         keep = observations.batch == batch
         group = observations.group[keep]
-        yield replace(_take(observations, keep), model=build_model(np.arange(2.0), rows=group))
+        yield replace(_take(observations, keep, parts[batch]), model=build_model(np.arange(2.0), rows=group))
 
 
 def batches_with_both_groups(observations: Observations) -> Ints:
@@ -53,11 +55,11 @@ def batches_with_both_groups(observations: Observations) -> Ints:
     return np.flatnonzero(cells.min(axis=1) >= _LEAST_CELLS)
 
 
-def _take(observations: Observations, keep: Flags) -> Observations:
+def _take(observations: Observations, keep: Flags, counts: csc_array) -> Observations:
     """Some of the cells, still with the model of them all."""
     return replace(
         observations,
-        counts=observations.counts[keep],
+        counts=counts,
         group=None if observations.group is None else observations.group[keep],
         batch=_recoded(observations.batch[keep]),
         sample=observations.sample[keep],
@@ -111,7 +113,7 @@ def _two_groups(comparison: Comparison, adjusted: bool) -> Observations:
     observations = replace(_all_cells(comparison, adjusted=False), group=side[comparison.sample])
     keep = observations.group != NEITHER
     if not keep.all():
-        observations = _take(observations, keep)
+        observations = _take(observations, keep, split_rows(observations.counts, ~keep * 1)[0])
     if not adjusted:
         return replace(observations, model=build_model(np.arange(2.0), rows=observations.group))
     return replace(observations, model=_adjusted_model(observations, comparison.covariates[keep]))

@@ -11,8 +11,9 @@ from functools import cache, partial
 from typing import Any, TypeVar, overload
 
 import numba
+import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, so that it is found and limited too
 from numba.extending import is_jitted
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -45,6 +46,11 @@ def kernel(function: Any = None, **options: Any) -> Any:
     return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
 
 
+@cache
+def _libraries() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
 def thread_count() -> int:
     """How many threads the current run may use."""
     return _threads.get()
@@ -55,7 +61,7 @@ def use_threads(count: int | None) -> Iterator[None]:
     """Let `in_parallel` use `count` threads, or all cores. BLAS keeps to one, for repeatable rounding."""
     token = _threads.set(count or numba.config.NUMBA_DEFAULT_NUM_THREADS)
     try:
-        with threadpool_limits(1):
+        with _libraries().limit(limits=1):
             yield
     finally:
         _threads.reset(token)

@@ -32,3 +32,18 @@ def sum_by_group(matrix: csc_array, group: Ints, n_groups: int) -> Floats:
 def detected_by_group(matrix: csc_array, group: Ints, n_groups: int) -> Floats:
     """Groups × genes: the number of each group's rows that are not zero."""
     return _by_group(matrix, group, n_groups, count=True)
+
+
+@kernel
+def _add_rows(rows: Ints, values: Floats, out: Floats) -> None:
+    for k in range(len(rows)):
+        row = np.uint32(rows[k])
+        out[row, 0] += values[k]
+        out[row, 1] += 1.0
+
+
+def row_totals(matrix: csc_array) -> Floats:
+    """2 × rows: each row's sum, and its number of stored entries."""
+    out = np.zeros((matrix.shape[0], 2))
+    _add_rows(matrix.indices, matrix.data, out)
+    return np.ascontiguousarray(out.T)

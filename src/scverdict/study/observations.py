@@ -1,6 +1,6 @@
 """What a correction or a test is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints, Matrix
+from scverdict.stats.sums import row_totals
 from scverdict.study.design import Design
 from scverdict.study.model import Model
 
@@ -42,14 +43,23 @@ class Observations:
     weights: Floats | None = None
 
     @cached_property
-    def library_size(self) -> Floats:
-        return self.counts @ np.ones(self.counts.shape[1])
+    def _totals(self) -> Floats:
+        return row_totals(self.counts)
 
-    @cached_property
+    @property
+    def library_size(self) -> Floats:
+        return self._totals[0]
+
+    @property
     def detection_rate(self) -> Floats:
         """The share of genes that each observation detects."""
-        n_observations, n_genes = self.counts.shape
-        return np.bincount(self.counts.indices, minlength=n_observations) / n_genes
+        return self._totals[1] / self.counts.shape[1]
+
+    def scaled(self, scale: LogScale) -> "Observations":
+        """With this normalisation, sparing a second pass for the totals that it came from."""
+        scaled = replace(self, scale=scale)
+        vars(scaled)["_totals"] = self._totals
+        return scaled
 
     @cached_property
     def values(self) -> Matrix:

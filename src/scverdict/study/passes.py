@@ -8,6 +8,9 @@ from scipy.sparse import csc_array, csr_array
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.kernel import in_parallel, kernel
 
+#: Genes are moved a band at a time, so that the places being written to stay in the cache.
+_BAND = 512
+
 
 @kernel
 def _find_count(indptr: Ints, genes: Ints, values: Floats, rows: Ints, wanted: Flags, found: Flags) -> None:
@@ -89,36 +92,38 @@ def _scatter(
     genes: Ints,
     values: Floats,
     rows: Ints,
-    first_cell: Ints,
-    column: Ints,
-    cursors: Ints,
+    cursor: Ints,
     out_cells: Ints,
     out_values: Floats,
 ) -> None:
-    cursor = cursors[start].copy()
-    for cell in range(first_cell[start], first_cell[stop]):
-        row = rows[cell]
-        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
-            gene = column[np.uint32(genes[k])]
-            if gene >= 0 and values[k] != 0:
-                position = np.uint64(cursor[np.uint32(gene)])
-                cursor[np.uint32(gene)] += 1
-                out_cells[position], out_values[position] = cell, values[k]
+    """Bands `start` to `stop` of the genes. `cursor` is where each gene writes next, or -1."""
+    reached = np.empty(len(rows), np.uint64)
+    for cell, row in enumerate(rows):
+        reached[cell] = indptr[row]
+        if start:
+            reached[cell] += np.searchsorted(genes[indptr[row] : indptr[row + 1]], start * _BAND)
+    for band in range(start, stop):
+        for cell, row in enumerate(rows):
+            k, end = reached[cell], np.uint64(indptr[row + 1])
+            while k < end and genes[k] < (band + 1) * _BAND:
+                gene = np.uint32(genes[k])
+                position = cursor[gene]
+                if position >= 0 and values[k] != 0:
+                    out_cells[np.uint64(position)], out_values[np.uint64(position)] = cell, values[k]
+                    cursor[gene] = position + 1
+                k += np.uint64(1)
+            reached[cell] = k
 
 
-def by_gene(counts: csr_array, rows: Ints, sample: Ints, gene_rows: Ints, detected: Floats) -> csc_array:
-    """`counts[rows][:, gene_rows]` as float64 CSC, in one pass.
-
-    `rows` are sorted by `sample`, and `detected` (samples × chosen genes) tells each sample where to write.
-    """
-    per_sample = detected.astype(np.int64)
-    indptr = np.append(0, np.cumsum(per_sample.sum(axis=0)))
-    cursors = np.ascontiguousarray(indptr[:-1] + np.cumsum(per_sample, axis=0) - per_sample)
-    column = np.full(counts.shape[1], -1, np.int32)
-    column[gene_rows] = np.arange(len(gene_rows))
-    first_cell = np.searchsorted(sample, np.arange(len(per_sample) + 1))
+def by_gene(counts: csr_array, rows: Ints, gene_rows: Ints, detected: Floats) -> csc_array:
+    """`counts[rows][:, gene_rows]` as float64 CSC, given how many of those cells detect each gene."""
+    if not counts.has_sorted_indices:
+        counts, rows = counts[rows].sorted_indices(), np.arange(len(rows))
+    indptr = np.append(0, np.cumsum(detected.astype(np.int64)))
+    cursor = np.full(counts.shape[1], -1)
+    cursor[gene_rows] = indptr[:-1]
     index_type = np.int32 if indptr[-1] < 2**31 else np.int64
     cells, values = np.empty(indptr[-1], index_type), np.empty(indptr[-1])
     source = counts.indptr, counts.indices, counts.data
-    in_parallel(_scatter, len(per_sample), *source, rows, first_cell, column, cursors, cells, values)
+    in_parallel(_scatter, -(-counts.shape[1] // _BAND), *source, rows, cursor, cells, values)
     return csc_array((values, cells, indptr.astype(index_type)), shape=(len(rows), len(gene_rows)))

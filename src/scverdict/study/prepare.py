@@ -198,8 +198,8 @@ def _comparison(grouped: _Grouped, outline: Outline, options: Options) -> Compar
     order = np.lexsort((grouped.tally.fingerprint[rows], grouped.tally.total[rows], sample))
     chosen, rows, sample = chosen[order], rows[order], sample[order].astype(np.int32)
 
-    detected = outline.gather(grouped.tally.detected)[:, outline.gene_rows]
-    counts = passes.by_gene(grouped.counts, rows, sample, outline.gene_rows, detected)
+    detected = (outline.sample_of_row >= 0) @ grouped.tally.detected
+    counts = passes.by_gene(grouped.counts, rows, outline.gene_rows, detected[outline.gene_rows])
     terms: list[Floats] = [
         covariate_terms(column.iloc[chosen]) for _, column in grouped.cells.covariates.items()
     ]

@@ -5,10 +5,11 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+from natsort import natsorted
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.study.design import Design
+from scverdict.study.design import REFERENCE, Design
 
 NoteKind = Literal["info", "warning", "dropped", "skipped", "failed"]
 
@@ -69,3 +70,12 @@ class Study:
     #: One per comparison, in their order.
     outlines: tuple[Outline, ...]
     notes: tuple[Note, ...]
+
+    def with_ordered_conditions(self, table: pd.DataFrame) -> pd.DataFrame:
+        """With any labels in its condition column as categories: the references, then the rest."""
+        if pd.api.types.is_numeric_dtype(table["condition"]):
+            return table
+        designs = (outline.design for outline in self.outlines if outline.design.side is not None)
+        references = [design.samples["condition"][design.side == REFERENCE].iloc[0] for design in designs]
+        levels = dict.fromkeys([*references, *natsorted(self.samples["condition"].unique())])
+        return table.astype({"condition": pd.CategoricalDtype(list(levels))})

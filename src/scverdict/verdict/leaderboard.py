@@ -66,15 +66,12 @@ def _reason(outcome: Outcome, audition: Audition | None, figures: dict[str, floa
         return f"No trial could be scored ({problem or 'the counts are too few'})."
     null = audition.cards[name].worst_null(audition.nulls)
     found = f"In trials on these data {_NULL_IN_WORDS[null]}, {figures['fdp']:.0%} of its genes were false"
+    limit = f"the limit of {FDP_LIMIT:.0%}"
     match audition.verdict(name):
         case "pass":
-            return f"{found}, which is within the limit of {FDP_LIMIT:.0%}."
-        case "fail" if (
-            not outcome.workflow.sample_aware
-            and null != "shuffled"
-            and figures["fdp_shuffled"] < figures["fdp"] / 2
-        ):
-            return f"{found}: it counts cells as replicates, and so mistakes differences between donors for effects."
-        case "fail":
-            return f"{found}, which is clearly over the limit of {FDP_LIMIT:.0%}."
-    return f"{found}, but the trials vary too much to say that it stays within the limit of {FDP_LIMIT:.0%}."
+            return f"{found}, which is within {limit}."
+        case "undetermined":
+            return f"{found}, but the trials vary too much to say that it stays within {limit}."
+    if not outcome.workflow.sample_aware and figures["fdp"] - figures["fdp_shuffled"] > FDP_LIMIT:
+        return f"{found}: it counts cells as replicates, so it takes differences between donors for effects."
+    return f"{found}, which is clearly over {limit}."

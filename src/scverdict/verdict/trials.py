@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
 from scverdict.errors import Skip
@@ -72,7 +72,10 @@ class Trials:
         elif null == "shuffled":
             counts, change = self._shuffle(_changed(counts, base.sample, change, rng), rng), 0 * change
         counts = _changed(counts, base.sample, change + np.outer(design.tested, truth), rng)
-        return self._as_prepared(counts, design, truth)
+        # Thinning evens out a gene's mean, but not its shape. Under the real labels, what it leaves of a real
+        # effect would count as false, so those trials keep to the genes that are drawn as unchanged.
+        usable = real == 0 if null == "redrawn" else np.ones(len(real), bool)
+        return self._as_prepared(counts, design, truth, usable)
 
     def _redraw(self, real: Floats, rng: np.random.Generator) -> Floats:
         """What to add to each sample's log rate to trade its own deviation for a new one."""
@@ -91,12 +94,12 @@ class Trials:
         )
         return csc_array(counts.tocsr()[shuffled_within(block, rng)])
 
-    def _as_prepared(self, counts: csc_array, design: Design, truth: Floats) -> Trial:
+    def _as_prepared(self, counts: csc_array, design: Design, truth: Floats, usable: Flags) -> Trial:
         """Filter the genes and drop empty cells, as was done for the real data."""
         trial = replace(self._base, counts=counts, design=design)
         detected = detected_by_group(counts, trial.sample, len(design.tested))
         with np.errstate(invalid="ignore"):
-            genes = testable_genes(trial.sums, detected, design, self._recipe)
+            genes = usable & testable_genes(trial.sums, detected, design, self._recipe)
         if not (trial.sums @ genes).all():
             raise Skip("a sample has no counts left")
         counts = counts[:, genes]
