@@ -10,20 +10,21 @@ from scverdict.de.mixed.mixture import mixture_weights
 from scverdict.de.mixed.regression import Candidates, regress_candidates
 from scverdict.de.mixed.scales import sample_scales
 from scverdict.de.mixed.tau_prior import TauGrid
-from scverdict.study.design import NEITHER, Design
+from scverdict.study.design import NEITHER, REFERENCE, TARGET, Design
 from scverdict.study.model import Model
 
 #: The prior is no sharper than the samples allow. Its components get this many degrees of freedom for each
 #: residual one, over the squared anisotropy, within these bounds.
-_SHARPNESS, _COMPONENT_DF = 0.15, (5.0, 30.0)
+_SHARPNESS, _COMPONENT_DF = 0.15, (5.0, 100.0)
 #: In one gene, either side may vary this many times more than its samples' scales say. The imagined genes
 #: keep those two cases in the prior.
-_SIDE_RATIO = 6.0
-_SIDE_GENES = np.array([2.0, 6.0, 2.0])
-#: How far chance can inflate the variance, in logs, per unit of anisotropy at one degree of freedom.
-_CAUTION = 5.0
-#: The spread of the z-scores of changed genes.
-_CHANGED_WIDTH = 4.0
+_SIDE_RATIO = 4.0
+_SIDE_GENES = np.array([1.0, 8.0, 1.0])
+#: Chance is taken to inflate the log variance by at most this × √(anisotropy / residual df). It was set on
+#: random splits of real donors.
+_CAUTION = 4.0
+#: The spreads of the z-scores of changed genes.
+_CHANGED_WIDTHS = np.array([2.5, 6.0, 15.0])
 
 
 @dataclass(frozen=True)
@@ -53,18 +54,21 @@ class Posterior:
             return 1.0
         factors = np.geomspace(1, self.most_inflation, 8)
         precision = self.mean(1 / self.fits.variance)
-        squared = effect**2 * precision
-        variance = 1 + (factors[:, None] - 1) * (1 - self.fits.variance[0] * precision)
-        bell, wide = np.exp(-squared / variance / 2), _CHANGED_WIDTH**2
-        unchanged = bell / np.sqrt(variance)
-        # Changed genes are wide and keep away from 0, so that they can't pass for the bulk.
-        changed = (1 - bell) * np.exp(-np.minimum(squared / wide, 100) / 2)
-        changed /= _CHANGED_WIDTH - np.sqrt(wide * variance / (wide + variance))
-        share = np.full((len(factors), 1), 0.9)
-        for _ in range(10):
-            density = share * unchanged + (1 - share) * changed + 1e-300
-            share = share * (unchanged / density).mean(axis=1, keepdims=True)
-        return float(factors[np.log(density).sum(axis=1).argmax()])
+        squared, between_share = effect**2 * precision, 1 - self.fits.variance[0] * precision
+        fits = [_bulk_likelihood(squared, 1 + (factor - 1) * between_share) for factor in factors]
+        return float(factors[np.argmax(fits)])
+
+
+def _bulk_likelihood(squared: Floats, variance: Floats) -> float:
+    """The log-likelihood of squared z-scores, if those of unchanged genes have this variance.
+
+    Those of changed genes are wide and keep away from 0, so that they can't pass for the bulk.
+    """
+    bell, wide = np.exp(-squared / variance / 2), _CHANGED_WIDTHS[:, None] ** 2
+    changed = (1 - bell) * np.exp(-np.minimum(squared / wide, 100) / 2)
+    changed /= np.sqrt(wide) - np.sqrt(wide * variance / (wide + variance))
+    density = np.vstack([bell / np.sqrt(variance), changed])
+    return float(np.log(mixture_weights(density, np.ones(len(density))) @ density).sum())
 
 
 def no_variance(model: Model, levels: Levels) -> Posterior:
@@ -84,7 +88,8 @@ def learn_variance(design: Design, model: Model, levels: Levels, strata: Ints) -
         component_df=np.clip(_SHARPNESS * df / max(samples.anisotropy**2, 1e-6), *_COMPONENT_DF),
     )
     scales = samples.scale[None]
-    if design.kind == "nested" and design.side is not None:
+    # With two samples on a side, one gene says nothing of its own ratio.
+    if design.kind == "nested" and design.side is not None and _smaller_side(design.side) > 2:
         lean = np.where(design.side == NEITHER, 0.0, design.side - 0.5)
         scales = scales * _SIDE_RATIO ** np.outer([-1, 0, 1], lean)
     between = (scales[:, None, :] * grid.tau[:, None]).reshape(-1, scales.shape[1])
@@ -96,5 +101,9 @@ def learn_variance(design: Design, model: Model, levels: Levels, strata: Ints) -
         joint *= mixture_weights(overall @ joint, _SIDE_GENES)[:, None, None]
     joint *= grid.priors(joint.sum(axis=0), strata)
     joint /= joint.sum(axis=(0, 1))
-    most_inflation = np.exp(_CAUTION * samples.anisotropy / np.sqrt(df))
+    most_inflation = np.exp(_CAUTION * np.sqrt(samples.anisotropy / df))
     return Posterior(between, fits, joint.reshape(len(between), -1), most_inflation)
+
+
+def _smaller_side(side: Ints) -> int:
+    return int(min((side == REFERENCE).sum(), (side == TARGET).sum()))

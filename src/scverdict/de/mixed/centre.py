@@ -1,9 +1,8 @@
-"""Where the unchanged genes sit, and how far the others are likely to be from them."""
+"""Where the unchanged genes sit."""
 
 import numpy as np
 
 from scverdict.arrays import Floats
-from scverdict.de.mixed.mixture import mixture_weights
 
 
 def find_mode(effect: Floats, variance: Floats) -> tuple[float, float]:
@@ -27,13 +26,3 @@ def find_mode(effect: Floats, variance: Floats) -> tuple[float, float]:
     curvature = max(weight @ (1 - squared), 0.1 * weight.sum())
     sandwich = np.sum((weight * (effect - mode)) ** 2) / curvature**2
     return mode, float(max(sandwich, 1 / weight.sum()))
-
-
-def shrink(effect: Floats, standard_error: Floats) -> Floats:
-    """Posterior means under a prior learned across genes: a spike at 0 and normals of growing width."""
-    widths = np.append(0.0, np.median(standard_error) * 2.0 ** np.arange(0, 8))[:, None] ** 2
-    total = widths + standard_error**2
-    log_likelihood = -(np.log(total) + effect**2 / total) / 2
-    likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
-    joint = likelihood * mixture_weights(likelihood, np.append(10.0, np.full(len(widths) - 1, 0.1)))[:, None]
-    return effect * (joint * widths / total).sum(axis=0) / joint.sum(axis=0)

@@ -6,7 +6,7 @@ import numpy as np
 
 from scverdict.arrays import Flags, Floats
 from scverdict.de.mixed.between import learn_variance, no_variance
-from scverdict.de.mixed.centre import find_mode, shrink
+from scverdict.de.mixed.centre import find_mode
 from scverdict.de.mixed.learned import sharpened
 from scverdict.de.mixed.levels import Levels, sample_levels
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
@@ -39,10 +39,6 @@ class MixedFit:
     between_variance: Floats
     #: What the sampling variance is made of, for asking what it would be at another level or depth.
     rates: SampleRates
-
-    def shrunken_effect(self) -> Floats:
-        """Effects shrunk by a prior learned across genes: near 0 unless the evidence is clear."""
-        return shrink(self.effect, self.standard_error)
 
     def without_each_donor(self) -> tuple[Floats, Floats]:
         """Donors × genes: the effect and its standard error without that donor, at the fitted variances.

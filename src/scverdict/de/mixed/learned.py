@@ -22,7 +22,7 @@ _LEAST_GENES, _LEAST_DETECTED = 200, 5
 _LEAST_CELLS = 200
 _LARGEST_COUNT = 2**22
 #: The precision of a quarter of the trial's genes must rise by this factor.
-_TRIAL_GENES, _LEAST_GAIN = 300, 1.22
+_TRIAL_GENES, _LEAST_GAIN = 300, 1.12
 _MOST_OPTIMISM = 1.35
 #: In steps of the table: how far around the negative binomial rate a root is sought, and the reach over
 #: which the score's slope is taken.

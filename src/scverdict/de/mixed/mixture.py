@@ -5,7 +5,7 @@ import numpy as np
 from scverdict.arrays import Floats
 from scverdict.stats.kernel import kernel
 
-_ROUNDS = 60
+_ROUNDS = 35
 
 
 def mixture_weights(likelihood: Floats, prior_genes: Floats) -> Floats:

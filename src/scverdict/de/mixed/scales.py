@@ -13,8 +13,10 @@ from scverdict.study.model import Model
 
 #: The most precise genes are enough.
 _GENES = 500
-_MOST_INDEPENDENT_GENES = 100
+#: About two standard errors of the squared anisotropy of that many independent genes.
+_CHANCE = 0.015
 _PRIOR_SD = 1.5
+_MOST_INDEPENDENT_GENES = 100
 _ROUNDS = 8
 
 
@@ -82,4 +84,4 @@ def _anisotropy(residual: Floats, share: Floats, df: int) -> float:
     pairs = mass.sum() ** 2 - mass @ mass
     if pairs <= 1e-12:
         return 0.0
-    return float(np.sqrt(max(df * (np.sum(covariance**2) - mass @ mass) / pairs - 1, 0)))
+    return float(np.sqrt(max(df * (np.sum(covariance**2) - mass @ mass) / pairs - 1 - _CHANCE, 0)))

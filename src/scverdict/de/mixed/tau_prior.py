@@ -10,7 +10,7 @@ from scverdict.de.mixed.mixture import mixture_weights
 _LARGEST_TAU = 25.0
 #: In imagined genes: the pull of the overall prior towards a flat one, and of a stratum's towards the overall.
 _FLAT_GENES, _OVERALL_GENES = 3.0, 10.0
-_GENES_PER_STRATUM = 300
+_GENES_PER_STRATUM = 400
 
 
 @dataclass(frozen=True)
