@@ -8,7 +8,7 @@ from scverdict.arrays import Floats, Ints
 from scverdict.correct.batch_moments import batch_moments
 from scverdict.correct.correction import Correction
 from scverdict.correct.pseudo_replicates import pseudo_replicates
-from scverdict.correct.shuffling import shuffled_cells
+from scverdict.correct.shuffling import in_order, shuffled_cells
 from scverdict.correct.stable_genes import stability_index
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
@@ -28,7 +28,7 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     """Remove the main axes of variation within replicate sets, by as much as the control genes show."""
     controls = _controls(observations, recipe)
     order = shuffled_cells(observations)
-    values, batch = observations.values[order], observations.batch[order]
+    values, batch = in_order(observations.values, order), observations.batch[order]
     if recipe.corrections_see_groups and observations.group is not None:
         replicate = observations.group[order]
     else:

@@ -24,9 +24,8 @@ from scverdict.study.observations import Observations
 
 _ANCHOR_GENES = 2000
 _WEIGHED_ANCHORS = 100
-#: With more batches, anchors are sought only with a few references, as Seurat advises for large studies.
-MOST_BATCHES = 10
-_REFERENCES = 4
+#: The most cells, summed over pairs of batches, among which anchors are sought.
+MOST_SEARCHED = 2_000_000
 _GENE_BLOCK = 128
 
 
@@ -44,8 +43,7 @@ def integrate(observations: Observations) -> Correction:
     values = normalised.values.astype(np.float32).toarray(order="F")
     del normalised
 
-    n_references = len(size) if len(size) <= MOST_BATCHES else _REFERENCES
-    references = np.argsort(-size, kind="stable")[:n_references].tolist()
+    references = _references(size)
     anchors = _pairwise_anchors(values[:, genes], batches, references, observations.seed)
     for reference, query in _merges(anchors, size, references):
         links = _linking(anchors, reference, query)
@@ -53,9 +51,18 @@ def integrate(observations: Observations) -> Correction:
         cells = scaled(values.T[np.ix_(genes, np.concatenate([moving, fixed]))].T)
         embedding = principal_components(cells, DIMENSIONS, observations.seed)[: len(moving)]
         _move(values, moving, links, embedding)
-    if n_references < len(batches):
-        return Correction(values, notes=(f"Seurat mapped each batch onto the {n_references} largest.",))
+    if len(references) < len(batches):
+        note = f"Seurat integrated the {len(references)} largest batches and mapped the others onto them."
+        return Correction(values, notes=(note,))
     return Correction(values)
+
+
+def _references(size: Ints) -> list[int]:
+    """All batches, largest first. A large study takes fewer, as Seurat advises, but at least two."""
+    order = np.argsort(-size, kind="stable")
+    later = np.arange(len(size))[::-1]
+    searched = np.cumsum(later * size[order] + size.sum() - np.cumsum(size[order]))
+    return order[: max(np.count_nonzero(searched <= MOST_SEARCHED), 2)].tolist()
 
 
 def _pairwise_anchors(

@@ -1,6 +1,7 @@
 """A random order of the cells that does not depend on the order in which they came."""
 
 import numpy as np
+from scipy.sparse import csc_array
 
 from scverdict.arrays import Ints
 from scverdict.study.observations import Observations
@@ -23,3 +24,8 @@ def shuffled_batches(observations: Observations) -> list[Ints]:
     cells = shuffled_cells(observations)
     batch = observations.batch[cells]
     return np.split(cells[np.argsort(batch, kind="stable")], np.cumsum(np.bincount(batch))[:-1])
+
+
+def in_order(matrix: csc_array, cells: Ints) -> csc_array:
+    """`matrix[cells]`, with each gene's entries in the new order too, so that sums over them follow it."""
+    return matrix.tocsr()[cells].tocsc()

@@ -6,7 +6,7 @@ import numpy as np
 
 from scverdict.arrays import Floats, Ints
 from scverdict.correct.correction import Correction
-from scverdict.correct.shuffling import shuffled_batches, shuffled_cells
+from scverdict.correct.shuffling import in_order, shuffled_batches, shuffled_cells
 from scverdict.correct.zinb_factors import fit
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
@@ -32,7 +32,7 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
         batch, order = observations.batch.astype(np.intp), np.concatenate(shuffled_batches(observations))
     else:
         batch, order = np.zeros(counts.shape[0], np.intp), shuffled_cells(observations)
-    model = fit(counts.astype(np.float32)[:, seen][order], batch[order], observations.seed)
+    model = fit(in_order(counts.astype(np.float32)[:, seen], order), batch[order], observations.seed)
 
     place = np.argsort(order)
     weights = np.ones(counts.shape, np.float32, order="F")
