@@ -23,7 +23,12 @@ def locate(name, sheet) {
     if (!path.exists()) {
         error("${name}: There is no such file or folder.")
     }
-    return path
+    return path.isDirectory() ? realPath(path) : path
+}
+
+// Object stores have no links, and refuse to be asked.
+def realPath(path) {
+    return path.scheme == 'file' ? path.toRealPath() : path.normalize()
 }
 
 // files: what to stage. sources: how to put each of the user's files or folders together from them.
@@ -47,10 +52,10 @@ def membersOf(path, whole) {
     def matrix = /(?i).*\.mtx(\.\w+)?/
     if (path.isDirectory() && !['zarr.json', '.zgroup'].any { name -> path.resolve(name).exists() }) {
         def inside = filesUnder(path, 1).findAll { member -> whole || member.name ==~ matrix || member.name ==~ lists }
-        return inside.collectEntries { member -> ["${path.name}/${member.name}".toString(), member] }
+        return inside.collectEntries { member -> ["${path.name}/${member.name}".toString(), realPath(member)] }
     }
     def beside = path.name ==~ matrix ? filesUnder(path.parent, 1).findAll { member -> member.name ==~ lists } : []
-    return ([path] + beside).collectEntries { member -> [member.name, member] }
+    return ([path] + beside).collectEntries { member -> [member.name, realPath(member)] }
 }
 
 def filesUnder(folder, depth) {
@@ -60,11 +65,11 @@ def filesUnder(folder, depth) {
 
 // Nextflow's own key sees neither an edit inside a folder nor two files that swap their contents.
 def describe(path) {
-    if (path.toRealPath().toString() =~ /[\x24*?\[{\p{Cntrl}]/) {
+    if (path.toString() =~ /[\x24*?\[{\p{Cntrl}]/) {
         error("${path}: Nextflow cannot stage a path with any of \$ * ? [ { in it. Rename it, or use the scverdict command.")
     }
     def files = path.isDirectory() ? filesUnder(path, Integer.MAX_VALUE) : [path]
-    def stamps = files.collect { member -> [path.relativize(member), member.size(), contentStamp(member)] }
+    def stamps = files.collect { member -> [member.toString() - path.toString(), member.size(), contentStamp(member)] }
     return [bytes: files.sum(0) { member -> member.size() }, stamp: stamps.toString().sha256()]
 }
 

@@ -2,6 +2,7 @@
 // publishDir would leave an earlier run's tables and replace anyone's files, and a task cannot do the job,
 // since it may have no access to the folder.
 
+include { realPath } from './inputs'
 include { readJson ; toJson } from './tasks'
 
 def publish(results, outdir, failed) {
@@ -79,7 +80,7 @@ def writeManifest(entries, scratch) {
 def ownFiles(folder) {
     def unchanged = recorded(folder).findAll { name, digest ->
         def path = folder.resolve(name)
-        path.isFile() && path.toRealPath().startsWith(folder.toRealPath()) && sha256(path) == digest
+        path.isFile() && realPath(path).startsWith(realPath(folder)) && sha256(path) == digest
     }
     return unchanged.collect { entry -> entry[0] }
 }
