@@ -1,0 +1,66 @@
+# Each takes genes x cells, and returns the same genes and cells in the same order.
+
+# For each gene, the number of batches within which it varies.
+varying_batches <- function(values, batch) {
+  first_of_batch <- values[, match(batch, batch), drop = FALSE]
+  colSums(rowsum(t(values != first_of_batch) + 0, batch) > 0)
+}
+
+combat <- function(values, batch) {
+  if (sum(varying_batches(values, batch) >= max(sum(table(batch) > 1), 1)) < 2) {
+    skip("ComBat needs at least two genes that vary within every batch")
+  }
+  list(values = sva::ComBat(values, factor(batch), BPPARAM = BiocParallel::SerialParam()))
+}
+
+limma_bec <- function(values, batch) list(values = limma::removeBatchEffect(values, factor(batch)))
+
+mnn <- function(values, batch) {
+  merged <- batchelor::mnnCorrect(values, batch = factor(batch), auto.merge = TRUE)
+  list(values = as.matrix(SummarizedExperiment::assay(merged, "corrected")))
+}
+
+scmerge_controls <- function(counts, values, stable) {
+  if (sum(rowMeans(counts == 0) <= 0.8) < 100) {
+    skip("scMerge chooses its controls among at least 100 genes that are detected in 20% of cells")
+  }
+  serial <- BiocParallel::SerialParam(RNGseed = sample.int(1e9, 1))
+  rated <- scMerge::scSEGIndex(if (stable) values else counts, BPPARAM = serial)
+  # The paper takes the less stable half, and reads their places among the rated genes off all genes.
+  if (!stable) return(rownames(counts)[which(rated$segIdx < 0.5)])
+  utils::head(rownames(rated)[order(-rated$segIdx)], min(nrow(rated) %/% 2, 1000))
+}
+
+# The replicate sets are the groups if they are given, and else clusters on the marker genes.
+scmerge <- function(counts, values, batch, stable_controls, group = NULL, markers = NULL) {
+  counts <- named(counts)
+  values <- named(values)
+  controls <- scmerge_controls(counts, values, stable_controls)
+  if (is.null(group) && min(table(batch)) <= 10) skip("scMerge needs more than 10 cells in every batch to cluster")
+  # scMerge divides by each gene's SD within batches.
+  varies <- varying_batches(values, batch) > 0
+  cells <- SingleCellExperiment::SingleCellExperiment(
+    list(counts = counts[varies, ], logcounts = values[varies, ]), colData = list(batch = factor(batch))
+  )
+  merged <- scMerge::scMerge(
+    cells, ctl = controls, kmeansK = rep(2, length(unique(batch))), cell_type = group,
+    marker = intersect(rownames(values)[markers + 1], rownames(cells)), assay_name = "merged", plot_igraph = FALSE
+  )
+  values[varies, ] <- as.matrix(SummarizedExperiment::assay(merged, "merged"))
+  list(values = values)
+}
+
+# A gene without counts, which zinbwave refuses, gets weight 1 and value 0.
+zinbwave <- function(counts, batch) {
+  seen <- rowSums(counts) > 0
+  if (min(sum(seen), ncol(counts)) < 3) skip("ZINB-WaVE needs at least 3 cells and 3 genes with counts")
+  cells <- SummarizedExperiment::SummarizedExperiment(list(counts = named(whole(counts))[seen, ]))
+  terms <- cbind(1, outer(batch, setdiff(batch, 0), "=="))
+  fit <- zinbwave::zinbwave(cells, X = terms, K = 2, epsilon = 1000, normalizedValues = TRUE,
+                            observationalWeights = TRUE, BPPARAM = BiocParallel::SerialParam())
+  values <- 0 * counts
+  weights <- values + 1
+  values[seen, ] <- SummarizedExperiment::assay(fit, "normalizedValues")
+  weights[seen, ] <- SummarizedExperiment::assay(fit, "weights")
+  list(values = values, weights = weights)
+}

@@ -1,0 +1,34 @@
+with_tmm <- function(counts) edgeR::calcNormFactors(edgeR::DGEList(counts))
+
+# What cpm(log = TRUE, prior.count = 3) adds to each observation's counts.
+prior_counts <- function(counts) {
+  size <- with(with_tmm(counts)$samples, lib.size * norm.factors)
+  list(added = drop(edgeR::addPriorCount(matrix(0, 1, length(size)), size, prior.count = 3)$y))
+}
+
+with_dispersions <- function(counts, design, robust, weights = NULL) {
+  if (all(rowSums(counts) < 5)) skip("no gene has the 5 counts that edgeR needs to estimate a dispersion")
+  data <- with_tmm(counts)
+  data$weights <- weights
+  edgeR::estimateDisp(data, design, robust = robust)
+}
+
+edger <- function(counts, design, robust) {
+  design <- model_matrix(design)
+  data <- with_dispersions(counts, design, robust)
+  # edgeR 4 has a new method. The papers and the native engine use that of edgeR 3.
+  fit <- if (utils::packageVersion("edgeR") < "4") {
+    edgeR::glmQLFit(data, design, robust = robust)
+  } else {
+    edgeR::glmQLFit(data, design, robust = robust, legacy = TRUE)
+  }
+  test <- edgeR::glmQLFTest(fit, coef = ncol(design))
+  tested(test$table$logFC, test$table$PValue, test$table$F, 1, test$df.total)
+}
+
+edger_weighted <- function(counts, design, robust, weights) {
+  design <- model_matrix(design)
+  fit <- edgeR::glmFit(with_dispersions(counts, design, robust, weights), design)
+  test <- zinbwave::glmWeightedF(fit, coef = ncol(design), independentFiltering = FALSE)
+  tested(test$table$logFC, test$table$PValue, test$table$LR, 1, test$df.total)
+}

@@ -1,0 +1,134 @@
+"""The original tests. Each gets the model as a numeric matrix, with the tested term last."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from scverdict.arrays import Floats
+from scverdict.de.effects import difference_scale, seurat_effect
+from scverdict.de.estimates import Estimates
+from scverdict.de.moderated_t import residual_df
+from scverdict.engines.session import call, require_packages
+from scverdict.recipes import Recipe
+from scverdict.stats.fdr import ALPHA
+from scverdict.stats.normalise import LOG2
+from scverdict.stats.tails import log10_f_p
+from scverdict.study.observations import Observations
+
+#: Smaller p-values lose digits and then become 0, so they are taken from the statistic instead.
+_SMALLEST_P = 1e-300
+
+
+def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
+    if recipe.deseq2_shrinks_effect:
+        require_packages("apeglm")
+    counts = observations.counts.toarray(order="C") + recipe.deseq2_pseudocount
+    by_cell = observations.unit == "cells" and recipe.deseq2_size_factors == "poscounts"
+    poscounts = by_cell or observations.weights is not None
+    notes = []
+    if not poscounts and not counts.all(axis=0).any():
+        poscounts = True
+        notes.append("Every gene has a zero, so DESeq2 took its size factors from the positive counts.")
+    fit = _fit(
+        "deseq2",
+        observations,
+        counts=counts,
+        weights=observations.weights,
+        poscounts=poscounts,
+        shrink=recipe.deseq2_shrinks_effect,
+        alpha=ALPHA,
+    )
+    if fit["local_trend"]:
+        notes.append("DESeq2's parametric dispersion trend did not fit, so it took a local one.")
+    return replace(
+        _estimates(fit, observations),
+        qvalue=fit["qvalue"] if recipe.deseq2_adjusts_itself else None,
+        notes=tuple(notes),
+    )
+
+
+def edger(observations: Observations, recipe: Recipe) -> Estimates:
+    fit = _fit("edger", observations, counts=observations.counts, robust=recipe.robust)
+    return _estimates(fit, observations)
+
+
+def edger_weighted(observations: Observations, recipe: Recipe) -> Estimates:
+    given = {"counts": observations.counts, "weights": observations.weights, "robust": recipe.robust}
+    return _estimates(_fit("edger_weighted", observations, **given), observations)
+
+
+def limma_voom(observations: Observations, recipe: Recipe) -> Estimates:
+    fit = _fit("limma_voom", observations, counts=observations.counts)
+    return _moderated_t(fit, difference_scale(observations, log2=True))
+
+
+def limma_trend(observations: Observations, recipe: Recipe) -> Estimates:
+    fit = _fit("limma_trend", observations, values=observations.values, robust=recipe.robust)
+    log2 = observations.scale is not None and observations.scale.unit == LOG2
+    return _moderated_t(fit, difference_scale(observations, log2))
+
+
+def mast(observations: Observations, recipe: Recipe) -> Estimates:
+    """The effect is the one that Seurat reports with MAST's p-value."""
+    model = observations.model
+    if recipe.mast_detection_rate:
+        model = model.with_varying(observations.detection_rate)
+    values = observations.counts if recipe.mast_on_counts else observations.values
+    fit = _fit("mast", replace(observations, model=model), values=values)
+    return Estimates(*seurat_effect(observations), _log10_pvalue(fit))
+
+
+def desingle(observations: Observations, recipe: Recipe) -> Estimates:
+    return _two_groups("desingle", observations)
+
+
+def linnorm(observations: Observations, recipe: Recipe) -> Estimates:
+    return _two_groups("linnorm", observations)
+
+
+def monocle(observations: Observations, recipe: Recipe) -> Estimates:
+    return _two_groups("monocle", observations, normalise=recipe.monocle_normalises)
+
+
+def _fit(function: str, observations: Observations, **arguments: Any) -> dict[str, Floats]:
+    residual_df(observations.model)  # skips where there are none
+    return call(function, observations.seed, design=observations.model.matrix(), **arguments)
+
+
+def _two_groups(function: str, observations: Observations, **arguments: Any) -> Estimates:
+    fit = call(function, observations.seed, counts=observations.counts, group=observations.group, **arguments)
+    return _estimates(fit, observations)
+
+
+def _log10_pvalue(fit: dict[str, Floats]) -> Floats:
+    pvalue = fit["pvalue"]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.where(pvalue < _SMALLEST_P, log10_f_p(fit["f"], fit["df1"], fit["df2"]), np.log10(pvalue))
+
+
+def _estimates(fit: dict[str, Floats], observations: Observations) -> Estimates:
+    """For a test whose effect is a log2 fold change."""
+    empty = np.diff(observations.counts.indptr) == 0
+    reasons = {"no counts": empty, "outlying count": fit.get("outlier", 0) == 1}
+    return Estimates(
+        effect=np.where(empty, np.nan, fit["effect"]),
+        effect_scale="log2fc",
+        log10_pvalue=np.where(empty, np.nan, _log10_pvalue(fit)),
+        standard_error=np.where(empty, np.nan, fit["standard_error"]) if "standard_error" in fit else None,
+        status=np.select(list(reasons.values()), list(reasons), "fit failed"),
+    )
+
+
+def _moderated_t(fit: dict[str, Floats], effect_scale: str) -> Estimates:
+    effect, standard_error = fit["effect"], fit["standard_error"]
+    margin = special.stdtrit(fit["df2"], 0.975) * standard_error
+    return Estimates(
+        effect=effect,
+        effect_scale=effect_scale,
+        log10_pvalue=_log10_pvalue(fit),
+        standard_error=standard_error,
+        status="no residual variance",
+        interval=np.column_stack([effect - margin, effect + margin]),
+    )
