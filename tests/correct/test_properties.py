@@ -148,6 +148,13 @@ def test_batch_effects_go_and_kinds_of_cell_stay(name):
     assert share_explained(after, kind) > share_explained(before, kind) / 2
 
 
+@pytest.mark.parametrize(("recipe", "fixed"), [(STANDARD, 0), (PAPER, 1)])
+def test_mnn_leaves_the_larger_batch_in_place_but_the_later_one_in_the_paper(recipe, fixed):
+    counts, batch, _ = simulate(sizes=(90, 50))
+    values = run_correction("MNN", cells_of(counts, batch), recipe).values
+    np.testing.assert_array_equal((values == 0).any(axis=1), batch == fixed)
+
+
 def test_mnn_in_parts_still_removes_the_batches_and_says_so(monkeypatch):
     counts, batch, _ = simulate(sizes=(200, 200, 200), kind_sd=0.5)
     exact = run_correction("MNN", cells_of(counts, batch), STANDARD)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.correct.batch_moments import batch_moments, rescale
 from scverdict.correct.correction import Correction
 from scverdict.errors import Skip
@@ -54,7 +54,7 @@ def _shrunk_location(location: Floats, sampling_variance: Floats | float) -> Flo
     return centre + (location - centre) * spread / (spread + sampling_variance)
 
 
-def _shrink(location: Floats, squares: Floats, size: Floats) -> tuple[Floats, Floats]:
+def _shrink(location: Floats, squares: Floats, size: Ints) -> tuple[Floats, Floats]:
     """The joint posterior means of γ and δ², the latter under an inverse gamma prior; returns γ and δ."""
     variance = squares / (size - 1)
     centre = variance.mean(axis=1, keepdims=True)

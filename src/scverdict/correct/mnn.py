@@ -27,14 +27,17 @@ _BLOCK = 256
 def correct(observations: Observations, recipe: Recipe) -> Correction:
     """Scale cells to unit length, then merge sets of batches two at a time, most mutual pairs first.
 
-    The output stays on the unit-length scale, so effects are about a thousandth of log fold changes.
+    The original moves the set whose name comes first. Where names do not order the batches, the smaller set
+    moves. The output stays on the unit-length scale, so effects are about a thousandth of log fold changes.
     """
     order = shuffled_cells(observations)
-    cells = observations.values.astype(np.float32).tocsr()[order].toarray()
+    cells = csr_array(observations.values, dtype=np.float32)[order].toarray()
     cells /= np.sqrt(squared_lengths(cells))[:, None]
     batch = observations.batch[order]
     largest = 0
-    for reference, moving in _merges(cells, batch):
+    for later, earlier in _merges(cells, batch):
+        by_size = not recipe.batches_by_name and len(earlier) > len(later)
+        reference, moving = (earlier, later) if by_size else (later, earlier)
         largest = max(largest, len(reference), len(moving))
         _move(cells, reference, moving)
 
@@ -50,9 +53,9 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
 
 
 def _merges(cells: Floats, batch: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """The rows of each merge's reference and moving set. The caller moves `cells` before it asks again.
+    """The rows of each merge's later and earlier set. The caller moves `cells` before it asks again.
 
-    The later set is the reference, and a merged set counts as later than any other.
+    A merged set counts as later than any other.
     """
     sets = {code: np.flatnonzero(batch == code) for code in range(batch.max() + 1)}
     share = min(1, MOST_FOR_ORDER / len(cells))
@@ -67,8 +70,8 @@ def _merges(cells: Floats, batch: Ints) -> Iterator[tuple[Ints, Ints]]:
         yield sets[later], sets[earlier]
         merged = max(sets) + 1
         sets[merged] = np.union1d(sets.pop(earlier), sets.pop(later))
-    moving, reference = sets.values()
-    yield reference, moving
+    earlier, later = sets
+    yield sets[later], sets[earlier]
 
 
 def _move(cells: Floats, reference: Ints, moving: Ints) -> None:

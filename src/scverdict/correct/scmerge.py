@@ -41,7 +41,7 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     out = np.empty(observations.counts.shape, np.float32, order="F")
 
     def subtract(genes: slice) -> None:
-        out[:, genes] = observations.values[:, genes].toarray(order="F") - (effects[genes] @ factors.T).T
+        out[:, genes] = csc_array(observations.values[:, genes]).toarray("F") - (effects[genes] @ factors.T).T
 
     in_blocks(subtract, out.shape[1], _GENE_BLOCK)
     return Correction(out)
@@ -69,7 +69,7 @@ def unwanted_variation(
     mean = np.bincount(batch) @ means / n_cells
     spread = np.sqrt(squares.sum(axis=0) / max(n_cells - len(means), 1))
     weight = np.divide(1, spread, out=np.zeros_like(spread), where=spread > 0)
-    rank = min(_UNWANTED_FACTORS, n_cells - len(size), np.count_nonzero(weight[controls]))
+    rank = min(_UNWANTED_FACTORS, n_cells - len(size), int(np.count_nonzero(weight[controls])))
     if rank < 1:
         raise Skip("scMerge found no variation within replicate sets in its control genes.")
     averaging = csr_array((1 / size[replicate], (replicate, np.arange(n_cells))))

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
-from scipy.sparse import csr_array
+from scipy.sparse import csc_array, csr_array
 
 from scverdict.arrays import Floats, Ints
 from scverdict.correct.anchors import DIMENSIONS, Anchors, find_anchors, scaled
@@ -40,7 +40,7 @@ def integrate(observations: Observations) -> Correction:
         raise Skip(f"Seurat needs more than {DIMENSIONS} cells in every batch, and one has {size.min()}.")
     genes = variable_genes(observations.counts, observations.batch, _ANCHOR_GENES)
     normalised = replace(observations, scale=per_ten_thousand(observations))
-    values = normalised.values.astype(np.float32).toarray(order="F")
+    values = csc_array(normalised.values, dtype=np.float32).toarray(order="F")
     del normalised
 
     references = _references(size)
@@ -62,7 +62,7 @@ def _references(size: Ints) -> list[int]:
     order = np.argsort(-size, kind="stable")
     later = np.arange(len(size))[::-1]
     searched = np.cumsum(later * size[order] + size.sum() - np.cumsum(size[order]))
-    return order[: max(np.count_nonzero(searched <= MOST_SEARCHED), 2)].tolist()
+    return order[: max(int((searched <= MOST_SEARCHED).sum()), 2)].tolist()
 
 
 def _pairwise_anchors(

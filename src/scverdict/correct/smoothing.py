@@ -64,7 +64,7 @@ def outlying(x: Floats, y: Floats) -> Flags:
             distance = np.abs(members - np.median(members, axis=1, keepdims=True))
             spread = _SD_PER_MAD * np.median(distance, axis=1, keepdims=True)
             far[:, bins == label] &= distance > _OUTLYING * spread + 1e-12
-    return far.any(axis=0)
+    return np.logical_or.reduce(far)
 
 
 def running_median(x: Floats, y: Floats, width: int) -> Floats:

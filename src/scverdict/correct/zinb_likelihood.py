@@ -48,7 +48,7 @@ def _logistic(x: np.float32) -> tuple[np.float32, np.float32, np.float32]:
 @kernel(fastmath=True)
 def _per_count(
     counts: Floats, terms: Floats, first: int, length: int, c: Floats, log_size: float, scratch: Floats
-) -> tuple[float, float, float]:
+) -> tuple[np.float32, np.float32, np.float32]:
     """Fill `scratch`. Returns the log-likelihood, and its score and information in ln θ."""
     size = _single(np.exp(log_size))
     m0, m1, m2 = _single(c[0] - log_size), _single(c[1]), _single(c[2])
