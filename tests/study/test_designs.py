@@ -170,7 +170,7 @@ def test_lanes_that_every_donor_shares_cost_no_degrees_of_freedom():
 
 
 def test_a_covariate_that_varies_between_cells_is_adjusted_for_cell_by_cell():
-    study = make_study(paired(3), changed=0)
+    study = make_study(paired(3), cells=80, changed=0)
     stress = np.random.default_rng(0).normal((study.obs["group"] == "stim") * 1.0)
     dense = study.X.toarray()
     dense[:, 0] = np.random.default_rng(1).poisson(np.exp(0.4 * stress) * dense.sum(axis=1) / 20)

@@ -7,10 +7,10 @@ from support.studies import PAIRED, make_study, nested, with_counts
 import scverdict
 from scverdict.catalog import select
 from scverdict.de import mixed
-from scverdict.run.observe import observe
-from scverdict.verdict.fragility import check_fragility
 from scverdict.options import Options
+from scverdict.run.observe import observe
 from scverdict.study.prepare import prepare
+from scverdict.verdict.fragility import check_fragility
 from scverdict.verdict.sample_checks import check_samples
 
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+#: Per cell and gene: the R originals hold some 25 dense copies of their input.
+_R_BYTES = 200
+
 
 @dataclass(frozen=True)
 class Step:
@@ -35,6 +38,9 @@ class Step:
     uses_gpu: bool = False
     #: False for a correction that also has a job to do on a single batch.
     needs_batches: bool = True
+
+    def bytes_per_entry(self, engine: str) -> int:
+        return _R_BYTES if engine == "r" and self.r_function else self.dense_bytes
 
     def load(self, engine: str = "native") -> Callable[..., Any]:
         function: Callable[..., Any] = resolve_name((engine == "r" and self.r_function) or self.function)

@@ -23,7 +23,7 @@ COMBAT = Step(
     "Johnson et al. 2007, Biostatistics 8:118",
     r_function="scverdict.engines.corrections:combat",
     r_packages=("sva",),
-    dense_bytes=8,
+    dense_bytes=10,
 )
 LIMMA_BEC = Step(
     "limma_BEC",
@@ -31,7 +31,7 @@ LIMMA_BEC = Step(
     "Ritchie et al. 2015, Nucleic Acids Res 43:e47",
     r_function="scverdict.engines.corrections:limma_bec",
     r_packages=("limma",),
-    dense_bytes=8,
+    dense_bytes=10,
 )
 MNN = Step(
     "MNN",
@@ -39,7 +39,7 @@ MNN = Step(
     "Haghverdi et al. 2018, Nat Biotechnol 36:421",
     r_function="scverdict.engines.corrections:mnn",
     r_packages=("batchelor",),
-    dense_bytes=16,
+    dense_bytes=12,
 )
 SCMERGE = Step(
     "scMerge",
@@ -47,13 +47,13 @@ SCMERGE = Step(
     "Lin et al. 2019, PNAS 116:9775",
     r_function="scverdict.engines.corrections:scmerge",
     r_packages=("scMerge",),
-    dense_bytes=16,
+    dense_bytes=8,
 )
 SEURAT = Step(
     "Seurat",
     "scverdict.correct.seurat:correct",
     "Stuart et al. 2019, Cell 177:1888; Hafemeister and Satija 2019, Genome Biol 20:296",
-    dense_bytes=16,
+    dense_bytes=12,
     whole_counts=True,
 )
 RISC = Step("RISC", "scverdict.correct.risc:correct", "Liu et al. 2021, Nat Biotechnol 39:877")
@@ -63,7 +63,7 @@ ZINB_WAVE = Step(
     "Risso et al. 2018, Nat Commun 9:284; Van den Berge et al. 2018, Genome Biol 19:24",
     r_function="scverdict.engines.corrections:zinbwave",
     r_packages=("zinbwave",),
-    dense_bytes=16,
+    dense_bytes=10,
     needs_batches=False,
     whole_counts=True,
 )

@@ -48,7 +48,7 @@ def _skips(comparison: Comparison, workflows: list[Workflow], settings: Settings
         try:
             shape = checked_input(comparison, row, settings).counts.shape
             for step in row.steps:
-                check_memory(step, shape, settings.memory)
+                check_memory(step, shape, settings.engine, settings.memory)
         except Skip as reason:
             by_reason.setdefault(str(reason), []).append(row.name)
     for text, names in by_reason.items():

@@ -30,12 +30,13 @@ _SUMMARY = {
     "detectable_log2fc": "Detectable log2 FC",
 }
 _HOW = (
-    "Each workflow was tried on versions of these data in which the truth is known: the real effects were taken "
-    "out, the labels shuffled or the differences between samples drawn afresh, and known changes planted."
+    "Each workflow was tried on versions of these data in which the truth is known: the real effects were "
+    "taken out, the labels shuffled or the differences between samples drawn afresh, and known changes "
+    "planted."
 )
 _CANNOT_SHOW = (
-    "A pass shows that the workflow keeps false genes rare on data like these. It cannot show a confounder that "
-    "nobody recorded, such as all treated samples having been handled on one day, nor wrong cell type labels."
+    "A pass shows that the workflow keeps false genes rare on data like these. It cannot show wrong cell "
+    "type labels, or a confounder that nobody recorded, such as all treated samples being handled on one day."
 )
 
 
@@ -53,7 +54,8 @@ def analysis_page(findings: Findings, versions: dict[str, str]) -> str:
         Section("Methods", [Text(paragraph), Text(citations(findings), "aside")]),
     ]
     used = findings.study.samples[findings.study.samples["used"]]
-    subtitle = f"scverdict {versions['scverdict']} · {used['cells'].sum():,} cells in {used['sample'].nunique():,} samples"
+    size = f"{used['cells'].sum():,} cells in {used['sample'].nunique():,} samples"
+    subtitle = f"scverdict {versions['scverdict']} · {size}"
     return render(f"Differential expression by {options.condition}", subtitle, sections)
 
 
@@ -163,7 +165,7 @@ def _samples(findings: Findings, index: int) -> list[Block]:
         ties[["variable", "explained", "pvalue"]].set_axis(
             ["Variable", "R² with the condition", "p"], axis=1
         ),
-        "What is tied to the condition, across samples. Near 1, its effect and the condition's are hard to tell apart.",
+        "What is tied to the condition, across samples. Near 1, the two effects are hard to tell apart.",
     )
     if (audition := findings.auditions[index]) is None:
         return [*blocks, tied]
@@ -171,8 +173,9 @@ def _samples(findings: Findings, index: int) -> list[Block]:
     unit = "batch" if samples["batch"].nunique() > 1 else "donor"
     columns = [unit, "condition"] if samples[unit].any() else ["condition"]
     advice = (
-        f"The mean nonzero count is {profile.depth:.3g}, and {profile.zero_rate:.0%} of the counts are zero. For such "
-        f"data Nguyen 2023 advises {profile.advice}; its simulations have no differences between donors."
+        f"The mean nonzero count is {profile.depth:.3g}, and {profile.zero_rate:.0%} of the counts are "
+        f"zero. For such data Nguyen 2023 advises {profile.advice}; "
+        "its simulations have no differences between donors."
     )
     return [
         *blocks,

@@ -37,8 +37,9 @@ def leaderboard_table(board: pd.DataFrame, calls: pd.Series) -> Table:
         }
     )
     caption = (
-        "Means over the trials, with 95% intervals. Power ranks the workflows, and is lower than the study's own, "
-        "since planting effects costs counts. Real calls, on the true labels, play no part in the verdict."
+        "Means over the trials, with 95% intervals. Power ranks the workflows, and is lower than the "
+        "study's own, since planting effects costs counts. Real calls, on the true labels, "
+        "play no part in the verdict."
     )
     return Table(table, caption, page=60)
 
@@ -83,7 +84,7 @@ def null_pvalues(audition: Audition) -> Figure:
             bars = {"type": "bar", "x": centres, "y": counts / counts.mean(), "marker": {"color": colour}}
             panels[name.replace("Pseudobulk", "PB")] = [bars]
     traces, layout = small_multiples(panels, 4, {"tickvals": [0, 1], "range": [0, 1]}, {})
-    caption = "p-values of genes known not to change. Flat is right; a peak at 0 means false genes. PB is pseudobulk."
+    caption = "p-values of unchanged genes. Flat is right; a peak at 0 means false genes. PB is pseudobulk."
     return Figure(traces, layout | {"bargap": 0}, caption, "null_pvalues")
 
 

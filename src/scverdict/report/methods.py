@@ -9,7 +9,7 @@ _MIXED = (
     "variance made of the sampling of cells and a between-sample variance whose prior is learned across genes"
 )
 _FILTERS = {
-    "sums": "Genes were tested if enough samples had enough counts of them in their sums, after edgeR's filterByExpr.",
+    "sums": "Genes were filtered on the samples' summed counts, by the rule of edgeR's filterByExpr.",
     "pooled cells": "Genes were tested if at least 5% of the cells detected them.",
     "none": "All genes with any counts were tested.",
 }
@@ -26,6 +26,7 @@ def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter:
     others = [outcome.workflow.name for outcome in findings.fits.outcomes[0]]
     verdicts = findings.summary["verdict"].value_counts()
     adjusted = [*filter(None, [options.batch]), *options.covariate]
+    method = _MIXED if chosen.name == DEFAULT else f"with the steps {steps_in_words(chosen)}"
     sentences = [
         f"Differential expression by {options.condition} was analysed with scverdict {versions['scverdict']}"
         + " in each cell type" * bool(options.cell_type)
@@ -34,15 +35,18 @@ def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter:
         f"Samples with fewer than {options.min_cells} cells were left out."
         * (not options.cells_are_replicates),
         _FILTERS[gene_filter],
-        f"The workflows {', '.join(others)} were auditioned on versions of the data in which the real effects "
-        "were removed and known ones planted by binomial thinning (Gerard 2020, BMC Bioinformatics 21:206).",
-        "A workflow passed if the upper 95% bound on its mean false discovery proportion at q < 0.05 was at most 0.1.",
-        f"Results are from {chosen.name}, {_MIXED if chosen.name == DEFAULT else f'with the steps {steps_in_words(chosen)}'}"
+        f"The workflows {', '.join(others)} were auditioned on versions of the data in which the real "
+        "effects were removed and known ones planted by binomial thinning "
+        "(Gerard 2020, BMC Bioinformatics 21:206).",
+        "A workflow passed if the upper 95% bound on its mean false discovery proportion at q < 0.05 "
+        "was at most 0.1.",
+        f"Results are from {chosen.name}, {method}"
         + f", adjusted where estimable for {', '.join(adjusted)}" * bool(adjusted and chosen.adjusted)
         + ".",
         f"It was chosen because {findings.choice.reason}; its verdicts were "
         f"{', '.join(f'{verdict} ({count})' for verdict, count in verdicts.items())}.",
-        "p-values were adjusted within each cell type and contrast (Benjamini and Hochberg 1995, J R Stat Soc B 57:289).",
+        "p-values were adjusted within each cell type and contrast "
+        "(Benjamini and Hochberg 1995, J R Stat Soc B 57:289).",
         f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}.",
     ]
     return " ".join(filter(None, sentences))

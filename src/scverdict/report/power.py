@@ -20,9 +20,9 @@ def power_page(study: Study, table: pd.DataFrame) -> str:
         for outline, (_, rows) in zip(study.outlines, groups, strict=True)
     }
     meaning = (
-        f"Power is the share of changed genes that Mixed would call at q < 0.05, if {CHANGED_SHARE:.0%} of the "
-        "genes tested in the pilot change by the given amount, half up and half down. It assumes the pilot's "
-        "design, depth and differences between donors. In a paired design each donor is in both groups."
+        f"Power is the share of changed genes that Mixed would call at q < 0.05, if {CHANGED_SHARE:.0%} of "
+        "the genes tested in the pilot change by the given amount, half up and half down. It assumes the "
+        "pilot's design, depth and differences between donors. In a paired design each is in both groups."
     )
     sections = [
         Section("Power", [Text(meaning), Tabs("Comparison", panels)]),

@@ -104,7 +104,7 @@ def _attempt(compute: Callable[[], Any], settings: Settings) -> tuple[Any, Statu
 
 
 def _call(step: Step, observations: Observations, workflow: Workflow, settings: Settings) -> Any:
-    check_memory(step, observations.counts.shape, settings.memory)
+    check_memory(step, observations.counts.shape, settings.engine, settings.memory)
     recipe = STANDARD if workflow.package_defaults else settings.recipe
     return step.load(settings.engine)(observations, recipe)
 

@@ -30,9 +30,9 @@ def check_batches(workflow: Workflow, cells: Observations) -> None:
             raise Skip(f"no batch holds both conditions, so {step.name} would remove the effect itself")
 
 
-def check_memory(step: Step, shape: tuple[int, int], allowed: int | None) -> None:
+def check_memory(step: Step, shape: tuple[int, int], engine: str, allowed: int | None) -> None:
     """`allowed` is the task's allocation in bytes, where a scheduler has made one."""
-    needed = step.dense_bytes * shape[0] * shape[1]
+    needed = step.bytes_per_entry(engine) * shape[0] * shape[1]
     if not needed:
         return
     free = (

@@ -23,10 +23,6 @@ class Branch:
         first = self.workflows[0]
         return first.test if self.shares == "batch fits" else first.correction or first.weights
 
-    def dense_bytes(self, n_cells: int, n_genes: int) -> int:
-        """The memory that the branch needs beyond its sparse counts."""
-        return n_cells * n_genes * max(step.dense_bytes for row in self.workflows for step in row.steps)
-
 
 def branches(workflows: Iterable[Workflow]) -> list[Branch]:
     grouped: dict[tuple[Shares, tuple[object, ...]], list[Workflow]] = {}

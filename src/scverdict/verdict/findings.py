@@ -10,6 +10,7 @@ from scverdict.catalog import FAMILIAR
 from scverdict.options import Options
 from scverdict.run.genes import genes_table
 from scverdict.run.results import Results
+from scverdict.stats.fdr import ALPHA
 from scverdict.study.study import Note, Study
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.choice import Choice
@@ -121,16 +122,18 @@ def _meaning(genes: pd.DataFrame, chosen: str, verdict: str, status: str) -> str
         return f"{chosen} {'was skipped' if status == 'skipped' else 'failed'} here, so there is no result."
     if verdict == "fail":
         return f"{chosen} failed the audition here, so no gene is called."
-    called, familiar = genes["called"], genes["edger_qvalue"] < 0.05
-    detectable = genes["detectable_log2fc"].dropna()
-    reach = (
-        ""
-        if detectable.empty
-        else f" The smallest effect that this study would find 4 times in 5 is a log2 fold change of "
-        f"{detectable.median():.2g} for a typical gene, and {detectable.quantile(0.1):.2g} for the best-measured tenth."
-    )
-    if not called.any():
-        return f"No gene is called, which does not show that none changes.{reach}"
-    agreement = f" {FAMILIAR} calls {familiar.sum():,}, and {(called & familiar).sum():,} are in both lists."
-    compared = chosen != FAMILIAR and bool(genes["edger_qvalue"].count())
-    return f"{called.sum():,} of {genes['pvalue'].notna().sum():,} tested genes are called.{agreement * compared}{reach}"
+    called, familiar = genes["called"], genes["edger_qvalue"] < ALPHA
+    sentences = ["No gene is called, which does not show that none changes."]
+    if called.any():
+        sentences = [f"{called.sum():,} of {genes['pvalue'].count():,} tested genes are called."]
+    if chosen != FAMILIAR and (called | familiar).any() and genes["edger_qvalue"].count():
+        sentences.append(
+            f"{FAMILIAR} calls {familiar.sum():,}; {(called & familiar).sum():,} are in both lists."
+        )
+    if len(detectable := genes["detectable_log2fc"].dropna()):
+        sentences.append(
+            "The smallest effect that this study would find 4 times in 5 is a log2 fold change of "
+            f"{detectable.median():.2g} for a typical gene, and {detectable.quantile(0.1):.2g} for the "
+            "best-measured tenth."
+        )
+    return " ".join(sentences)

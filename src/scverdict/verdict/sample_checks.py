@@ -140,7 +140,7 @@ def _notes(
                 outline.contrast,
             )
     for tie in ties[(ties["explained"] >= _TIED) & (ties["pvalue"] < _TIED_PVALUE)].itertuples():
-        message = f"The condition tracks {tie.variable} (R² {tie.explained:.2f}), so their effects are hard to tell apart."
+        message = f"The condition tracks {tie.variable} (R² {tie.explained:.2f}), which may confound it."
         yield Note("warning", message, tie.cell_type, tie.contrast)
     if len(sex):
         recorded = sex["recorded"].str.strip().str.lower().map(_SEXES)

@@ -58,7 +58,7 @@ class Scorecard:
         return max(nulls, key=lambda null: np.nan_to_num(mean_interval(self.values("fdp", null))[0], nan=-1))
 
     def verdict(self, nulls: tuple[Null, ...]) -> Verdict:
-        """Pass needs the upper bound within the limit under every null; fail, the lower one above it in any."""
+        """Pass: the upper bound is within the limit under every null. Fail: any lower bound is above it."""
         samples = [self.values("fdp", null) for null in nulls]
         bounds = [mean_interval(values)[1:] for values in samples if len(values) >= LEAST_TRIALS]
         if any(low > FDP_LIMIT for low, _ in bounds):

@@ -1,0 +1,97 @@
+"""Every native workflow against the stored results and times of its R original, under the paper's recipe.
+
+    python benchmarks/agreement.py REFERENCE [--retimed TIMINGS]
+
+REFERENCE is the folder of reference studies. Concordance is Lin's, of sign(effect) × -log10 p with p floored
+at 1e-15, and the lowest over the three studies is shown. Times are CPU seconds on paper_2b, one thread, each
+workflow alone with all its steps; like R's, they start from counts and a design that are ready in memory.
+"""
+
+import logging
+from functools import partial
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+from speed import cpu_seconds
+
+import scverdict
+from scverdict.catalog import all_workflows
+from scverdict.options import Options
+from scverdict.recipes import PAPER
+from scverdict.run.execute import run_workflows
+from scverdict.score.truth import Calls, paupr
+from scverdict.stats.kernel import use_threads
+from scverdict.study.prepare import prepare
+
+STUDIES = ("small_4b", "lowdepth_2b", "paper_2b")
+OPTIONS = {"condition": "group", "reference": "control", "batch": "batch", "recipe": "paper"}
+
+
+def lin(first: pd.Series, second: pd.Series) -> float:
+    spread = first.var(ddof=0) + second.var(ddof=0) + (first.mean() - second.mean()) ** 2
+    return 1 - ((first - second) ** 2).mean() / spread
+
+
+def signed_log_p(table: pd.DataFrame) -> pd.Series:
+    return (np.sign(table["effect"]) * -np.log10(table["pvalue"].clip(lower=1e-15))).fillna(0)
+
+
+def read(path: Path, index: str | list[str]) -> pd.DataFrame:
+    return pd.read_csv(path, sep="\t", index_col=index)
+
+
+@click.command(help=__doc__)
+@click.argument("reference", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--retimed", type=click.Path(exists=True, path_type=Path), help="R's times on this machine.")
+def main(reference: Path, retimed: Path | None) -> None:
+    logging.disable(logging.WARNING)
+    rows = []
+    truth = read(reference / "paper_2b/genes.tsv", "gene")["true_log2fc"]
+    for name in STUDIES:
+        theirs = read(reference / name / "results.tsv.gz", "gene")
+        workflows = [one for one in theirs["workflow"].unique() if one in all_workflows()]
+        ours = scverdict.test(reference / name, **OPTIONS, workflow=workflows).set_index("gene")
+        for workflow in workflows:
+            r = theirs[theirs["workflow"] == workflow]
+            native = ours[ours["workflow"] == workflow].loc[r.index]
+            finite = np.isfinite(r["effect"])
+            row = {
+                "workflow": workflow,
+                "p-values": lin(signed_log_p(native), signed_log_p(r)),
+                "effects": lin(native["effect"][finite].fillna(0), r["effect"][finite]),
+            }
+            if name == "paper_2b":
+                calls = Calls.of(native["effect"].to_numpy(), native["log10_pvalue"].to_numpy())
+                row["pAUPR"] = paupr(calls, truth[r.index].to_numpy())
+            rows.append(row)
+    table = pd.DataFrame(rows).groupby("workflow").min()
+    table = table.loc[[name for name in all_workflows() if name in table.index]]
+    table["published pAUPR"] = read(reference / "published/scores.tsv", ["scenario", "workflow"])["paupr"][
+        "simul5"
+    ]
+
+    table["R seconds"] = read(reference / "paper_2b/timings.tsv", "workflow")["cpu_seconds"]
+    if retimed:
+        table.update(read(retimed, "workflow")["cpu_seconds"].rename("R seconds"))
+    comparison = next(prepare(reference / "paper_2b", Options.parse(OPTIONS))[1])
+    with use_threads(1):
+        for name in table["R seconds"].dropna().index:
+            table.loc[name, "seconds"] = cpu_seconds(
+                partial(run_workflows, comparison, [all_workflows()[name]], PAPER)
+            )
+    table.loc["all"] = table[["R seconds", "seconds"]].sum()
+    table["times faster"] = table["R seconds"] / table["seconds"]
+    formats = [".5f", ".5f", ".2f", ".2f", ".4g", ".3g", ".0f"]
+    click.echo(f"| workflow | {' | '.join(table)} |\n|---|{'--:|' * len(formats)}")
+    for name, values in table.iterrows():
+        cells = (
+            "" if np.isnan(value) else format(value, form)
+            for value, form in zip(values, formats, strict=True)
+        )
+        click.echo(f"| {name} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    main()
