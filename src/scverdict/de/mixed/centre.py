@@ -5,6 +5,9 @@ import numpy as np
 from scverdict.arrays import Floats
 
 
+_FEW_GENES = 20
+
+
 def find_mode(effect: Floats, variance: Floats) -> tuple[float, float]:
     """The peak of the genes' effects, which stays put when many genes move one way, and its variance.
 
@@ -13,9 +16,11 @@ def find_mode(effect: Floats, variance: Floats) -> tuple[float, float]:
     """
     # The floor keeps a few very precise genes from deciding the peak alone.
     precision = 1 / np.maximum(variance, np.quantile(variance, 0.2))
+    # Among few genes, narrow kernels would find a peak in any two that agree by chance.
+    widening = 1 + _FEW_GENES / len(effect)
     mode = float(np.median(effect[variance <= np.quantile(variance, 0.7)]))
     for _ in range(200):
-        squared = (effect - mode) ** 2 * precision
+        squared = (effect - mode) ** 2 * precision / widening
         weight = precision * np.exp((squared.min() - squared) / 2)
         step = weight @ (effect - mode) / weight.sum()
         mode += step

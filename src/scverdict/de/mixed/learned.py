@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.score_table import STEP, ScoreTable, class_edges, learn_scores
 from scverdict.stats.empirical_bayes import squeeze
@@ -20,6 +20,8 @@ from scverdict.stats.kernel import in_parallel, kernel
 #: A table needs this many genes, each with this many nonzero cells in the average sample.
 _LEAST_GENES, _LEAST_DETECTED = 200, 5
 _LEAST_CELLS = 200
+#: A gene needs this many others on each side, at this distance in log rate.
+_LEAST_NEIGHBOURS, _NEIGHBOURHOOD = 5, (0.2, 0.7)
 _LARGEST_COUNT = 2**22
 #: The precision of a quarter of the trial's genes must rise by this factor.
 _TRIAL_GENES, _LEAST_GAIN = 300, 1.12
@@ -50,8 +52,9 @@ class _Grid:
 def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates) -> SampleRates | None:
     """`rates` with learned scores in place of negative binomial ones, or None where those do as well."""
     genes = np.flatnonzero(np.diff(counts.indptr) >= _LEAST_DETECTED * len(rates.rate))
+    served = _has_neighbours(rates.take(genes))
     n_cells = np.bincount(sample)
-    if len(genes) < _LEAST_GENES or n_cells.sum() < _LEAST_CELLS or n_cells.min() < 2:
+    if served.sum() < _LEAST_GENES or n_cells.sum() < _LEAST_CELLS or n_cells.min() < 2:
         return None
     by_abundance = genes[np.argsort(rates.rate.mean(axis=0)[genes], kind="stable")]
     trial = by_abundance[np.linspace(0, len(genes) - 1, min(_TRIAL_GENES, len(genes))).astype(int)]
@@ -66,7 +69,8 @@ def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates)
     if optimism > _MOST_OPTIMISM:
         return None
 
-    learned = _learned_rates(counts[:, genes], size, sample, rates.take(genes))
+    learned = _learned_rates(counts[:, genes], size, sample, rates.take(genes)).take(np.flatnonzero(served))
+    genes = genes[served]
     # The optimism falls as 1 / cells, so whole samples have half of what their halves showed.
     margin = 1 + max(optimism - 1, 0) / 2
     rate, shot, excess = rates.rate.copy(), rates.shot.copy(), rates.excess.copy()
@@ -76,6 +80,19 @@ def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates)
         margin * learned.excess,
     )
     return SampleRates(rate, shot, excess, rates.dispersion)
+
+
+def _has_neighbours(rates: SampleRates) -> Flags:
+    """Per gene, whether others lie a little below it, and a little above its highest sample.
+
+    Only they can show how the counts change with the level. Without them, its effect would be understated.
+    """
+    typical, highest = np.log(rates.rate.mean(axis=0)), np.log(rates.rate.max(axis=0))
+    ordered, reach = np.sort(typical), np.array(_NEIGHBOURHOOD)[:, None]
+    below, above = (
+        np.ptp(np.searchsorted(ordered, ends), axis=0) for ends in (typical - reach, highest + reach)
+    )
+    return np.minimum(below, above) >= _LEAST_NEIGHBOURS
 
 
 def _optimism(counts: csc_array, size: Floats, sample: Ints) -> float:

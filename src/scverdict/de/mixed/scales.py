@@ -17,6 +17,7 @@ _GENES = 500
 _CHANCE = 0.015
 _PRIOR_SD = 1.5
 _MOST_INDEPENDENT_GENES = 100
+_FEW_GENES = 50
 _ROUNDS = 8
 
 
@@ -41,6 +42,8 @@ def sample_scales(design: Design, model: Model, levels: Levels) -> SampleScales:
     )
     typical, condition = typical[genes], _conditions(design)
     grid = TauGrid.of(sampling, step=0.9, component_df=6)
+    # In a small panel, a gene's own residuals would choose its weights.
+    trust = len(genes) / (len(genes) + _FEW_GENES)
     log_scale = np.zeros(len(response))
     for _ in range(_ROUNDS):
         scale = np.exp(log_scale)
@@ -54,7 +57,7 @@ def sample_scales(design: Design, model: Model, levels: Levels) -> SampleScales:
         anisotropy = _anisotropy(residual, share.mean(axis=0), model.residual_df)
 
         # Genes that move together say less than their number suggests.
-        independent = min(2 / max(anisotropy**2, 2 / _MOST_INDEPENDENT_GENES) / len(genes), 1)
+        independent = min(2 / max(anisotropy**2, 2 / _MOST_INDEPENDENT_GENES) / len(genes), trust)
         score = independent * (share * (residual**2 - free)).sum(axis=1) / 2 - log_scale / _PRIOR_SD**2
         information = independent * (share**2 * free).sum(axis=1) / 2 + 1 / _PRIOR_SD**2
         updated = log_scale + np.clip(score / information, -1.5, 1.5)

@@ -7,9 +7,10 @@ import numpy as np
 from scverdict.arrays import Floats, Ints
 from scverdict.de.mixed.mixture import mixture_weights
 
-_LARGEST_TAU = 25.0
-#: In imagined genes: the pull of the overall prior towards a flat one, and of a stratum's towards the overall.
-_FLAT_GENES, _OVERALL_GENES = 3.0, 10.0
+#: The vague prior is flat in log τ up to the first of these, and falls as 1 / τ² from there to the second.
+_USUAL_TAU, _LARGEST_TAU = 0.5, 25.0
+#: In imagined genes: the pull of the overall prior towards a vague one, and of a stratum's towards the overall.
+_VAGUE_GENES, _OVERALL_GENES = 3.0, 10.0
 _GENES_PER_STRATUM = 400
 
 
@@ -19,6 +20,8 @@ class TauGrid:
     tau: Floats
     #: Components × values of τ. The first is all at 0, for genes in which the samples agree.
     components: Floats
+    #: Per component: what the prior is before any gene is seen.
+    imagined_genes: Floats
 
     @classmethod
     def of(cls, sampling_variance: Floats, step: float, component_df: float) -> "TauGrid":
@@ -27,21 +30,23 @@ class TauGrid:
         lowest = np.log(np.clip(sampling_variance.min() / 4, 1e-5, 2e-3))
         log_tau = np.arange(np.log(_LARGEST_TAU), lowest - step, -step)[::-1]
         spacing = max(step, np.sqrt(2 / component_df), 0.5)
-        distance = log_tau - np.arange(log_tau[-1], log_tau[0], -spacing)[:, None]
+        centres = np.arange(log_tau[-1], log_tau[0], -spacing)
+        distance = log_tau - centres[:, None]
         bumps = np.exp(np.maximum(-component_df / 2 * (distance + np.exp(-distance) - 1), -100))
         components = np.zeros((len(bumps) + 1, len(log_tau) + 1))
         components[0, 0] = 1
         components[1:, 1:] = bumps / bumps.sum(axis=1, keepdims=True)
-        return cls(np.append(0.0, np.exp(log_tau)), components)
+        vague = np.append(1.0, 1 / (1 + (np.exp(centres) / _USUAL_TAU) ** 2))
+        return cls(np.append(0.0, np.exp(log_tau)), components, _VAGUE_GENES * vague / vague.sum())
 
     def overall_prior(self, likelihood: Floats) -> Floats:
         """Per value of τ, from values × genes."""
-        return _overall_weights(self.components @ likelihood) @ self.components
+        return mixture_weights(self.components @ likelihood, self.imagined_genes) @ self.components
 
     def priors(self, likelihood: Floats, strata: Ints) -> Floats:
         """Values of τ × genes: the prior of each gene's stratum."""
         by_component = self.components @ likelihood
-        weights = [_overall_weights(by_component)]
+        weights = [mixture_weights(by_component, self.imagined_genes)]
         if strata.any():
             members = (strata == stratum for stratum in range(strata.max() + 1))
             weights = [
@@ -59,10 +64,6 @@ def gene_strata(abundance: Floats, dispersion: Floats) -> Ints:
     for code in np.unique(outer):
         strata[outer == code] += _quantile_bins(dispersion[outer == code], n_inner)
     return np.unique(strata, return_inverse=True)[1]
-
-
-def _overall_weights(by_component: Floats) -> Floats:
-    return mixture_weights(by_component, np.full(len(by_component), _FLAT_GENES / len(by_component)))
 
 
 def _quantile_bins(values: Floats, n_bins: int) -> Ints:
