@@ -21,7 +21,7 @@ from scverdict.study.observations import Observations
 
 #: Weights take care of excess zeros, so the means may go much lower.
 _WEIGHTED_FLOOR = 1e-6
-_REASONS = ("no counts", "outlying count", "too little weight")
+_REASONS = ("no counts", "outlier by Cook's distance", "too little weight")
 
 
 def _offset(observations: Observations, recipe: Recipe) -> tuple[Floats, str]:

@@ -39,7 +39,7 @@ def _mode(centre: Floats, information: Floats, scale: float) -> Floats:
     ends = np.array([np.zeros(len(centre)), centre])
     for _ in range(100):
         ends = centre * information / (information + 2 / (scale**2 + ends**2))
-    return np.where(log_density(ends[0]) >= log_density(ends[1]), *ends)
+    return np.where(log_density(ends[0]) >= log_density(ends[1]), ends[0], ends[1])
 
 
 def shrink(

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scverdict.arrays import Floats
-from scverdict.stats.nb.regression import Regression
+from scverdict.stats.nb.regression import Fit, Regression
 
 #: DESeq2 raises smaller fitted means to this, which keeps the estimates for a group of zeros finite.
 FLOOR = 0.5
@@ -13,14 +13,19 @@ _TOLERANCE = 1e-5
 _MOST_INFLATION = 10
 
 
-def fit_coefficients(regression: Regression, dispersion: Floats, start: Floats, floor: Floats) -> Floats:
-    """Terms × genes.
+def fit_coefficients(
+    regression: Regression, dispersion: Floats, start: Floats, floor: Floats
+) -> tuple[Floats, Fit]:
+    """The coefficients, terms × genes; and the fit at which scoring stopped.
 
     Where scoring does not settle, DESeq2 maximises the likelihood without the floor. For an effect that runs
     off to infinity it then reports wherever its optimiser stopped, with a standard error that still assumes
     the floor, and so a false small p-value. Such genes get the solution that scoring was looking for instead.
     """
-    fit = regression.fit(dispersion, start=start, floor=floor, tolerance=_TOLERANCE, scoring=True)
+    fit = regression.fit(
+        dispersion, start=start, floor=floor, tolerance=_TOLERANCE, scoring=True, keep_factor=True
+    )
+    coefficients = fit.coefficients.copy()
     unsettled = np.flatnonzero(~fit.converged)
     if len(unsettled):
         rest = regression.of_genes(unsettled)
@@ -29,5 +34,5 @@ def fit_coefficients(regression: Regression, dispersion: Floats, start: Floats, 
             rest.fit(dispersion[unsettled], floor=floor[unsettled]),
         )
         finite = (free.variance > 0) & (free.variance < _MOST_INFLATION * floored.variance)
-        fit.coefficients[:, unsettled] = np.where(finite, free.coefficients, floored.coefficients)
-    return fit.coefficients
+        coefficients[:, unsettled] = np.where(finite, free.coefficients, floored.coefficients)
+    return coefficients, fit

@@ -33,7 +33,7 @@ def _first_coefficients(regression: Regression, moments: Moments, dispersion: Fl
     # With a coefficient for every stratum, DESeq2 takes plain means of the normalised counts.
     if len(regression.strata.block) == regression.strata.n_terms and regression.weights is None:
         return moments.of_means
-    return fit_coefficients(regression, dispersion, moments.of_logs, np.full(regression.n_genes, FLOOR))
+    return fit_coefficients(regression, dispersion, moments.of_logs, np.full(regression.n_genes, FLOOR))[0]
 
 
 def _profile(regression: Regression, coefficients: Floats, floor: Floats, most: float) -> Profile:

@@ -4,12 +4,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.de.deseq2.coefficients import fit_coefficients
 from scverdict.de.deseq2.dispersion import Dispersions, estimate_dispersions
 from scverdict.de.deseq2.moments import Moments, moments_of
 from scverdict.de.deseq2.prior import Prior
 from scverdict.stats.nb.regression import Fit, Regression
+from scverdict.stats.nb.strata import Strata
+
+
+def fitted_means(strata: Strata, coefficients: Floats, stratum: Ints, size: Floats) -> Floats:
+    """Genes × observations."""
+    return np.exp(strata.predict(coefficients)).T.take(stratum, axis=1) * size
 
 
 @dataclass(frozen=True)
@@ -19,6 +25,15 @@ class GeneModels:
     moments: Moments
     dispersions: Dispersions
     fit: Fit
+    #: Where Fisher scoring stopped. DESeq2 takes its leverages from there, even if it then fell back.
+    scored: Fit
+
+    def hat(self, genes: Ints | slice, stratum: Ints, size: Floats) -> Floats:
+        """Genes × observations: the unweighted hat values at these strata and size factors."""
+        strata = self.regression.strata
+        mean = fitted_means(strata, self.scored.coefficients[:, genes], stratum, size)
+        variance = 1 / np.maximum(mean, self.floor[genes, None]) + self.dispersions.final[genes, None]
+        return self.scored.leverage(strata, genes).T.take(stratum, axis=1) / variance
 
     def summary(self) -> Floats:
         """Four rows: the base mean, the dispersion, the tested coefficient and its variance."""
@@ -31,8 +46,6 @@ def fit_genes(regression: Regression, floor: Floats, prior: Prior | None = None)
     """The dispersions' prior is learned from these genes unless it is given."""
     moments = moments_of(regression)
     dispersions = estimate_dispersions(regression, moments, floor, prior)
-    coefficients = fit_coefficients(regression, dispersions.final, moments.of_logs, floor)
-    fit = regression.fit(
-        dispersions.final, start=coefficients, tolerance=np.inf, floor=floor, keep_factor=True
-    )
-    return GeneModels(regression, floor, moments, dispersions, fit)
+    coefficients, scored = fit_coefficients(regression, dispersions.final, moments.of_logs, floor)
+    fit = regression.evaluate(dispersions.final, coefficients, floor)
+    return GeneModels(regression, floor, moments, dispersions, fit, scored)

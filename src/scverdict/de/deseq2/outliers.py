@@ -7,7 +7,7 @@ from scipy import special
 from scipy.sparse import csc_array, hstack
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.de.deseq2.gene_models import GeneModels
+from scverdict.de.deseq2.gene_models import GeneModels, fitted_means
 from scverdict.de.deseq2.moments import REPLICATES_TO_JUDGE, dense_counts
 from scverdict.stats.nb.strata import Strata, gene_ranges
 
@@ -46,10 +46,6 @@ def _distance(count: Floats, mean: Floats, dispersion: Floats | float, hat: Floa
         return (count - mean) ** 2 * hat / (mean * (1 + dispersion * mean) * (1 - hat) ** 2)
 
 
-def _information(mean: Floats, dispersion: Floats, floor: Floats) -> Floats:
-    return 1 / (1 / np.maximum(mean, floor) + dispersion)
-
-
 def _suspects(model: GeneModels, cutoff: float) -> Ints:
     """The genes that an upper bound does not clear.
 
@@ -57,15 +53,15 @@ def _suspects(model: GeneModels, cutoff: float) -> Ints:
     exceeds its most extreme normalised count placed in its largest cell.
     """
     regression, fit, strata = model.regression, model.fit, model.regression.strata
-    judging = strata.sizes >= REPLICATES_TO_JUDGE
-    largest = strata.highest(np.exp(regression.offset))[judging, None]
+    judging = np.flatnonzero(strata.sizes >= REPLICATES_TO_JUDGE)
+    largest = strata.highest(np.exp(regression.offset))[judging]
     suspect = np.empty(regression.n_genes, bool)
     for genes in gene_ranges(regression.n_genes, strata.columns.size):
-        mean = largest * np.exp(strata.predict(fit.coefficients[:, genes])[judging])
-        extreme = np.maximum(largest * model.moments.maxima[:, genes], 2 * mean)
-        information = _information(mean, model.dispersions.final[genes], model.floor[genes])
-        hat = np.minimum(fit.leverage(strata, genes)[judging] * information, 1)
-        suspect[genes] = (_distance(extreme, mean, _LEAST_DISPERSION, hat) > cutoff).any(axis=0)
+        mean = fitted_means(strata, fit.coefficients[:, genes], judging, largest)
+        # A zero lies as far below the mean as twice the mean lies above it.
+        extreme = np.maximum(largest * model.moments.maxima[:, genes].T, 2 * mean)
+        hat = np.minimum(model.hat(genes, judging, largest), 1)
+        suspect[genes] = (_distance(extreme, mean, _LEAST_DISPERSION, hat) > cutoff).any(axis=1)
     return np.flatnonzero(suspect & (np.diff(regression.counts.indptr) > 0))
 
 
@@ -82,9 +78,8 @@ def find_outliers(model: GeneModels) -> Outliers:
     for part in gene_ranges(len(suspects), max(len(size), strata.columns.size)):
         genes = suspects[part]
         counts = dense_counts(regression, genes)
-        mean = np.exp(strata.predict(fit.coefficients[:, genes])).T.take(strata.stratum, axis=1) * size
-        hat = fit.leverage(strata, genes).T.take(strata.stratum, axis=1)
-        hat *= _information(mean, model.dispersions.final[genes, None], model.floor[genes, None])
+        mean = fitted_means(strata, fit.coefficients[:, genes], strata.stratum, size)
+        hat = model.hat(genes, strata.stratum, size)
         if regression.weights is not None:
             hat *= regression.weights[:, genes].T
         distance = _distance(counts, mean, _robust_dispersion(counts / size, strata)[:, None], hat)

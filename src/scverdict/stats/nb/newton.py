@@ -21,7 +21,7 @@ from scverdict.stats.nb.elementary import exp, log, rough_log
 _VANISHED = 1e-5
 #: A pivot this much smaller than its diagonal marks a term that the remaining strata cannot estimate.
 _ALIASED = 1e-12
-#: Fisher scoring has diverged once a coefficient is larger than this.
+#: Fisher scoring gives up before a step that would make a coefficient larger than this.
 _DIVERGED = 30.0
 
 # Rows of the summary.
@@ -179,11 +179,14 @@ def _advance(
             share = math.log1p((math.e - 1) * move) / move if move > 1.0 and not scoring else 1.0
             summary[LAST_MOVE, lane] = move
         work[_MOVE, lane] = share
+    if scoring:
+        for term in range(len(beta)):
+            for lane in range(lanes):
+                if work[_MOVE, lane] > 0.0 and abs(beta[term, lane] + step[term, lane]) > _DIVERGED:
+                    work[_MOVE, lane], summary[LAST_MOVE, lane] = 0.0, np.nan
     for term in range(len(beta)):
         for lane in range(lanes):
             beta[term, lane] += work[_MOVE, lane] * step[term, lane]
-            diverged = scoring & (abs(beta[term, lane]) > _DIVERGED)
-            summary[LAST_MOVE, lane] = np.nan if diverged else summary[LAST_MOVE, lane]
     moving = False
     for lane in range(lanes):
         moving |= summary[LAST_MOVE, lane] > tolerance

@@ -81,7 +81,7 @@ class Regression:
         counts: csc_array,
         offset: Floats,
         strata: Strata,
-        weights: Floats | None = None,
+        weights: Floats | Flags | None = None,
         pseudocount: int = 0,
         panels: Panels = WIDE,
     ) -> None:
