@@ -3,20 +3,23 @@
 from functools import cache
 
 import numpy as np
+import pandas as pd
 import pytest
-from support.reference import DESIGN, concordance, folder, r_result, signed_log_p
+from scipy.io import mmread
+from support.reference import DESIGN, SMALL, concordance, folder, r_result, signed_log_p
 
 import scverdict
+from scverdict.engines.session import call
 
 
-def needs(workflow, *packages, recipe="paper", stored=None, slow=False):
+def needs(workflow, *packages, tolerance=1e-3, slow=False):
     marks = [pytest.mark.r(*packages), *[pytest.mark.slow] * slow]
-    return pytest.param(workflow, recipe, stored or workflow, marks=marks, id=f"{workflow}-{recipe}")
+    return pytest.param(workflow, tolerance, marks=marks, id=workflow)
 
 
 @cache
-def through_r(workflows, recipe="paper", dataset="small_4b"):
-    table = scverdict.test(folder(dataset), **DESIGN, workflow=list(workflows), recipe=recipe, engine="r")
+def through_r(workflows, dataset="small_4b"):
+    table = scverdict.test(folder(dataset), **DESIGN, workflow=list(workflows), recipe="paper", engine="r")
     return {name: rows.set_index("gene") for name, rows in table.groupby("workflow", observed=True)}
 
 
@@ -31,7 +34,7 @@ def assert_same(mine, stored, tolerance):
 
 
 @pytest.mark.parametrize(
-    ("workflow", "recipe", "stored"),
+    ("workflow", "tolerance"),
     [
         needs("edgeR", "edgeR"),
         needs("edgeR_DetRate_Cov", "edgeR"),
@@ -48,16 +51,27 @@ def assert_same(mine, stored, tolerance):
         needs("Pseudobulk_DESeq2_Cov", "DESeq2"),
         needs("monocle", "monocle"),
         needs("Pseudobulk_DESeq2", "DESeq2", "apeglm"),
-        needs("DESeq2_Cov", "DESeq2", "apeglm"),
-        needs("DESeq2_REM", "DESeq2", "apeglm"),
+        # With the cells in another order these optimisers stop elsewhere; see the test in the file's order.
+        needs("DESeq2_Cov", "DESeq2", "apeglm", tolerance=0.01),
+        needs("DESeq2_REM", "DESeq2", "apeglm", tolerance=0.01),
         needs("MAST", "MAST"),
         needs("MAST_Cov", "MAST"),
         needs("MNN_limmatrend", "batchelor", "limma"),
         needs("DEsingle", "DEsingle", slow=True),
     ],
 )
-def test_it_repeats_the_stored_results(workflow, recipe, stored):
-    assert_same(through_r((workflow,), recipe)[workflow], r_result("small_4b", stored), 1e-3)
+def test_it_repeats_the_stored_results(workflow, tolerance):
+    assert_same(through_r((workflow,))[workflow], r_result("small_4b", workflow), tolerance)
+
+
+@pytest.mark.r("DESeq2")
+def test_deseq2_on_cells_in_the_order_of_the_file():
+    cells = pd.read_csv(SMALL / "cells.tsv", sep="\t")
+    batches = pd.get_dummies(cells["batch"], drop_first=True)
+    design = np.column_stack([np.ones(len(cells)), batches, cells["group"] == "case"])
+    counts = mmread(SMALL / "counts.mtx.gz").toarray().T + 1
+    fit = call("deseq2", 0, counts=counts, design=design, poscounts=False, shrink=False, alpha=0.05)
+    np.testing.assert_allclose(fit["pvalue"], r_result("small_4b", "DESeq2_Cov")["pvalue"], rtol=1e-6)
 
 
 @pytest.mark.shared

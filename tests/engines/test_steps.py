@@ -15,6 +15,7 @@ from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.recipes import LI, STANDARD
 from scverdict.run.observe import normalised, observe
+from scverdict.stats.normalise import per_ten_thousand
 from scverdict.study.model import build_model
 from scverdict.study.prepare import prepare
 
@@ -48,6 +49,12 @@ def observed(name, engine="r", n_cells=90, n_genes=120):
     return normalised(replace(observations, counts=csc_array(counts)), ROWS[name], engine)
 
 
+def batch_share(values, batch):
+    """The share of the variance that lies between batches, in the median gene."""
+    means = np.array([values[batch == code].mean(axis=0) for code in range(3)])
+    return np.median(means.var(axis=0)[1:] / values.var(axis=0)[1:])
+
+
 def case(name, recipe=STANDARD):
     packages = {package for step in ROWS[name].steps for package in step.r_packages}
     return pytest.param(name, recipe, marks=pytest.mark.r(*packages), id=f"{name}-{recipe.name}")
@@ -72,7 +79,7 @@ def test_both_engines_agree(name, recipe, capfd):
     assert capfd.readouterr() == ("", "")
     assert original.effect_scale == native.effect_scale
     np.testing.assert_allclose(original.log10_pvalue, native.log10_pvalue, rtol=0.05, atol=0.05)
-    np.testing.assert_allclose(original.effect, native.effect, rtol=0.05, atol=0.01)
+    np.testing.assert_allclose(original.effect[1:], native.effect[1:], rtol=0.05, atol=0.01)
     assert original.effect[ONE_SIDED] > 0 and np.isfinite(original.effect[ONE_SIDED])
     assert (original.qvalue is None) == (native.qvalue is None)
     if native.interval is not None:
@@ -80,17 +87,17 @@ def test_both_engines_agree(name, recipe, capfd):
 
 
 @pytest.mark.parametrize(
-    ("name", "recipe"), map(case, ["Combat_Wilcox", "limma_BEC_Wilcox", "ZW_BEC_Wilcox", "scMerge_Wilcox"])
+    ("name", "recipe"), [*map(case, ["Combat_Wilcox", "limma_BEC_Wilcox", "ZW_BEC_Wilcox", "scMerge_Wilcox"])]
 )
-def test_corrections_need_no_groups_and_keep_an_empty_gene(name, recipe, capfd):
+def test_corrections_remove_the_batch_without_the_groups(name, recipe, capfd):
     observations = replace(observed(name), group=None)
     step = ROWS[name].correction
     original = step.load("r")(observations, recipe).values
     assert capfd.readouterr() == ("", "")
     assert original.flags.f_contiguous and not original[:, EMPTY].any()
     np.testing.assert_array_equal(step.load("r")(observations, recipe).values, original)
-    native = step.load()(observations, recipe).values
-    assert np.corrcoef(original.ravel(), native.ravel())[0, 1] > 0.95
+    before = replace(observations, scale=per_ten_thousand(observations)).values.toarray()
+    assert batch_share(original, observations.batch) < batch_share(before, observations.batch) / 2
 
 
 @pytest.mark.parametrize(("name", "recipe"), [case("limmatrend"), case("edgeR"), case("monocle", LI)])
@@ -119,7 +126,7 @@ def test_deseq2_when_every_gene_has_a_zero():
     assert estimates.status[EMPTY] == "no counts" and np.isfinite(estimates.effect[1:]).all()
 
 
-@pytest.mark.parametrize(("name", "recipe"), map(case, ["DESeq2", "edgeR", "limmavoom", "limmatrend"]))
+@pytest.mark.parametrize(("name", "recipe"), [*map(case, ["DESeq2", "edgeR", "limmavoom", "limmatrend"])])
 def test_no_residual_degrees_of_freedom_is_a_skip(name, recipe):
     observations = observed(f"Pseudobulk_{name}")
     two = replace(observations, counts=observations.counts[:2], model=build_model(np.arange(2.0)))

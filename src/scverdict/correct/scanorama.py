@@ -2,6 +2,7 @@
 
 from contextlib import redirect_stderr
 from io import StringIO
+from typing import Literal
 from unittest.mock import patch
 
 import numpy as np
@@ -43,7 +44,7 @@ def _merge(batches: list[csr_matrix], seed: int) -> list[csr_matrix]:
     class SerialIndex(AnnoyIndex):
         """Annoy builds on every core by default, and its trees then depend on how many there are."""
 
-        def build(self, n_trees: int, n_jobs: int = 1) -> bool:
+        def build(self, n_trees: int, n_jobs: int = 1) -> Literal[True]:
             return super().build(n_trees, n_jobs)
 
     # Scanorama sorts genes by name, so their positions serve as names.

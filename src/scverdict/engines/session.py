@@ -42,7 +42,7 @@ def call(function: str, seed: int, **arguments: ArrayLike | Matrix | None) -> di
 def package_versions(names: Iterable[str]) -> dict[str, str]:
     """The version of each of these R packages that is installed. The name "R" gives that of R itself."""
     with _one_at_a_time:
-        rinterface, scripts = _session()
+        scripts = _session()[1]
         versions = {name: str(scripts["installed_version"](name)[0]) for name in names}
     return {name: version for name, version in versions.items() if version}
 
@@ -66,14 +66,15 @@ def _session() -> tuple[ModuleType, Any]:
     try:
         from rpy2 import rinterface
         from rpy2.rinterface_lib import embedded
+
+        if not embedded.isinitialized():
+            # R would otherwise load any .RData that lies in the working directory.
+            embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
+            rinterface.initr(interactive=False)
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "rpy2":
             raise Skip("the R engine needs rpy2: install R, then run pip install 'scverdict[r]'") from error
         raise Skip(f"rpy2 cannot start R ({error}): install R, and put it on PATH or set R_HOME") from error
-    if not embedded.isinitialized():
-        # R would otherwise load any .RData that lies in the working directory.
-        embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
-        rinterface.initr(interactive=False)
     base = rinterface.baseenv
     # Below the global environment, so that a notebook's own R variables mask nothing.
     scripts = base["new.env"](parent=base["as.environment"]("package:stats"))

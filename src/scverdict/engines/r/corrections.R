@@ -32,19 +32,22 @@ scmerge_controls <- function(counts, values, stable) {
 }
 
 # The replicate sets are the groups if they are given, and else clusters on the marker genes.
-scmerge <- function(counts, values, batch, stable_controls, group = NULL, markers = NULL) {
+scmerge <- function(counts, values, batch, stable_controls, markers, group = NULL) {
   counts <- named(counts)
   values <- named(values)
   controls <- scmerge_controls(counts, values, stable_controls)
   if (is.null(group) && min(table(batch)) <= 10) skip("scMerge needs more than 10 cells in every batch to cluster")
-  # scMerge divides by each gene's SD within batches.
-  varies <- varying_batches(values, batch) > 0
+  # scMerge divides each gene by its pooled SD within batches, and each marker by its SD in every batch.
+  n_batches <- length(unique(batch))
+  varying <- varying_batches(values, batch)
+  varies <- varying > 0
+  markers <- rownames(values)[intersect(markers + 1, which(varying == n_batches))]
   cells <- SingleCellExperiment::SingleCellExperiment(
     list(counts = counts[varies, ], logcounts = values[varies, ]), colData = list(batch = factor(batch))
   )
   merged <- scMerge::scMerge(
-    cells, ctl = controls, kmeansK = rep(2, length(unique(batch))), cell_type = group,
-    marker = intersect(rownames(values)[markers + 1], rownames(cells)), assay_name = "merged", plot_igraph = FALSE
+    cells, ctl = controls, kmeansK = rep(2, n_batches), cell_type = group,
+    marker = markers, assay_name = "merged", plot_igraph = FALSE
   )
   values[varies, ] <- as.matrix(SummarizedExperiment::assay(merged, "merged"))
   list(values = values)
