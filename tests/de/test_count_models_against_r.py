@@ -95,7 +95,8 @@ def real_sums_with_a_general_design(rng):
     sums = pd.DataFrame(counts[:, genes])[keep].groupby(cells["sample"]).sum().to_numpy()
     samples = cells[keep].groupby("sample").first()
     level = np.where(np.arange(len(samples)) % 4 == 0, 2, codes(samples["group"]))
-    adjusters = np.column_stack([level == 2, codes(samples["sex"]), rng.normal(40, 10, len(samples))])
+    # The numeric covariate is standardised, as DESeq2 asks: its fallback optimiser stalls otherwise.
+    adjusters = np.column_stack([level == 2, codes(samples["sex"]), rng.normal(size=len(samples))])
     return observations(sums, level == 1, codes(samples["batch"]), adjusters, unit="sums")
 
 
