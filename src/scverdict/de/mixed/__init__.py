@@ -2,7 +2,8 @@
 
 Cells give each sample a rate of known precision (`rates`, `learned`), which becomes a log level (`levels`).
 The levels are regressed on the design (`regression`) under each possible variance between samples
-(`between`, `scales`, `tau_prior`), centred on the unchanged genes (`centre`), and averaged over that variance (`tails`).
+(`between`, with `scales`, `traits` and `tau_prior`), centred on the unchanged genes (`centre`), and averaged
+over that variance (`tails`).
 """
 
 import numpy as np

@@ -10,6 +10,7 @@ from scverdict.de.mixed.mixture import mixture_weights
 from scverdict.de.mixed.regression import Candidates, regress_candidates
 from scverdict.de.mixed.scales import sample_scales
 from scverdict.de.mixed.tau_prior import TauGrid
+from scverdict.de.mixed.traits import gene_traits
 from scverdict.study.design import NEITHER, REFERENCE, TARGET, Design
 from scverdict.study.model import Model
 
@@ -78,8 +79,8 @@ def no_variance(model: Model, levels: Levels) -> Posterior:
     return Posterior(between, fits, np.ones_like(fits.effect), 1.0)
 
 
-def learn_variance(design: Design, model: Model, levels: Levels, strata: Ints) -> Posterior:
-    """Each gene's posterior under its restricted likelihood and a prior learned in its stratum of genes."""
+def learn_variance(design: Design, model: Model, levels: Levels, dispersion: Floats) -> Posterior:
+    """Each gene's posterior under its restricted likelihood and a prior learned from genes like it."""
     samples, df = sample_scales(design, model, levels), model.residual_df
     grid = TauGrid.of(
         levels.sampling_variance,
@@ -99,7 +100,7 @@ def learn_variance(design: Design, model: Model, levels: Levels, strata: Ints) -
     if len(scales) > 1:
         overall = grid.overall_prior(np.tensordot(_SIDE_GENES, joint, 1))
         joint *= mixture_weights(overall @ joint, _SIDE_GENES)[:, None, None]
-    joint *= grid.priors(joint.sum(axis=0), strata)
+    joint *= grid.priors(joint.sum(axis=0), gene_traits(design, model, levels, dispersion))
     joint /= joint.sum(axis=(0, 1))
     most_inflation = np.exp(_CAUTION * np.sqrt(samples.anisotropy / df))
     return Posterior(between, fits, joint.reshape(len(between), -1), most_inflation)

@@ -4,7 +4,7 @@ import numpy as np
 
 from scverdict.arrays import Floats
 
-
+#: The kernels' variance doubles at this many genes.
 _FEW_GENES = 20
 
 

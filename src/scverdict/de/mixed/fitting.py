@@ -12,7 +12,6 @@ from scverdict.de.mixed.levels import Levels, sample_levels
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.regression import regress
 from scverdict.de.mixed.tails import tail_and_interval
-from scverdict.de.mixed.tau_prior import gene_strata
 from scverdict.errors import Skip
 from scverdict.study.design import Design
 from scverdict.study.model import Model, build_model
@@ -21,7 +20,7 @@ from scverdict.study.observations import Observations
 
 @dataclass(frozen=True)
 class MixedFit:
-    """The fitted model, on the natural log scale. The last axis of every array is the genes in `expressed`."""
+    """The fitted model, on the natural log scale. Each array's last axis is the `expressed` genes."""
 
     design: Design
     #: Per gene of the input: whether it has any counts. The others are left out.
@@ -35,7 +34,7 @@ class MixedFit:
     sample_effect: Floats
     #: Samples × genes: its variance from the sampling of cells, which falls as 1 / cells.
     sampling_variance: Floats
-    #: Samples × genes: its variance between samples (the posterior mean), larger in a more variable condition.
+    #: Samples × genes: its variance between samples (the posterior mean), which differs by condition.
     between_variance: Floats
     #: What the sampling variance is made of, for asking what it would be at another level or depth.
     rates: SampleRates
@@ -84,8 +83,7 @@ def fit(observations: Observations) -> MixedFit:
     if cells_suffice:
         posterior = no_variance(model, levels)
     else:
-        strata = gene_strata(rates.rate.mean(axis=0), rates.dispersion)
-        posterior = learn_variance(design, model, levels, strata)
+        posterior = learn_variance(design, model, levels, rates.dispersion)
 
     fits = posterior.fits
     effect = posterior.mean(fits.effect)

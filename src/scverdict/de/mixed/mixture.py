@@ -5,11 +5,11 @@ import numpy as np
 from scverdict.arrays import Floats
 from scverdict.stats.kernel import kernel
 
-_ROUNDS = 35
+_ROUNDS = 50
 
 
 def mixture_weights(likelihood: Floats, prior_genes: Floats) -> Floats:
-    """The weights that best explain `likelihood` (components × genes) and `prior_genes` imagined genes each."""
+    """The weights that best explain `likelihood` (components × genes), given each some imagined genes."""
     weights = prior_genes / prior_genes.sum()
     _maximise(np.ascontiguousarray(likelihood + 1e-100), prior_genes, weights)
     return weights
@@ -17,7 +17,7 @@ def mixture_weights(likelihood: Floats, prior_genes: Floats) -> Floats:
 
 @kernel(fastmath={"reassoc"})
 def _maximise(likelihood: Floats, prior_genes: Floats, weights: Floats) -> None:
-    """EM, with each step carried on in the direction of the last: plain EM crawls where components overlap."""
+    """EM with momentum, since plain EM crawls where components overlap."""
     n_components, n_genes = likelihood.shape
     inverse, momentum = np.empty(n_genes), np.zeros(n_components)
     total = float(n_genes)

@@ -9,9 +9,12 @@ from scverdict.de.mixed.mixture import mixture_weights
 
 #: The vague prior is flat in log τ up to the first of these, and falls as 1 / τ² from there to the second.
 _USUAL_TAU, _LARGEST_TAU = 0.5, 25.0
-#: In imagined genes: the pull of the overall prior towards a vague one, and of a stratum's towards the overall.
-_VAGUE_GENES, _OVERALL_GENES = 3.0, 10.0
-_GENES_PER_STRATUM = 400
+#: The vague prior weighs as much as this many genes.
+_VAGUE_GENES = 1.5
+#: For the regression on the genes' traits: the genes that it needs, the farthest that it moves log τ, and
+#: the precision of its coefficients' prior.
+_LEAST_GENES, _FARTHEST_MOVE, _RIDGE = 100, 3.0, 4.0
+_ROUNDS, _STEPS = 2, 3
 
 
 @dataclass(frozen=True)
@@ -43,29 +46,42 @@ class TauGrid:
         """Per value of τ, from values × genes."""
         return mixture_weights(self.components @ likelihood, self.imagined_genes) @ self.components
 
-    def priors(self, likelihood: Floats, strata: Ints) -> Floats:
-        """Values of τ × genes: the prior of each gene's stratum."""
-        by_component = self.components @ likelihood
-        weights = [mixture_weights(by_component, self.imagined_genes)]
-        if strata.any():
-            members = (strata == stratum for stratum in range(strata.max() + 1))
-            weights = [
-                mixture_weights(by_component[:, genes], _OVERALL_GENES * weights[0]) for genes in members
-            ]
-        return (np.array(weights) @ self.components).T[:, strata]
+    def priors(self, likelihood: Floats, traits: Floats) -> Floats:
+        """Values of τ × genes: one shape for all, moved along log τ by a regression on traits × genes.
+
+        The shape and the regression are fitted in turn, both by marginal likelihood.
+        """
+        n_values, n_genes = likelihood.shape
+        if n_genes < _LEAST_GENES:
+            return self.overall_prior(likelihood)[:, None]
+        step = np.log(self.tau[2] / self.tau[1])
+        reach = round(_FARTHEST_MOVE / step)
+        # Moves × values: where each value of τ lands. 0 stays.
+        lands = np.clip(np.arange(n_values) + np.arange(-reach, reach + 1)[:, None], 1, n_values - 1)
+        lands[:, 0] = 0
+        centred = traits - traits.mean(axis=1, keepdims=True)
+        terms = np.clip(centred / (centred.std(axis=1, keepdims=True) + 1e-6), -3, 3) / step
+        coefficients, genes = np.zeros(len(terms)), np.arange(n_genes)
+
+        def move() -> tuple[Ints, Floats]:
+            exact = np.clip(reach + coefficients @ terms, 0, 2 * reach - 1e-9)
+            return exact.astype(int), exact % 1
+
+        shape = self.overall_prior(likelihood)
+        for _ in range(_ROUNDS):
+            evidence = np.log(_moved(shape, lands) @ likelihood)
+            slope = np.gradient(evidence, axis=0)
+            for _ in range(_STEPS):
+                below, part = move()
+                scores = terms * ((1 - part) * slope[below, genes] + part * slope[below + 1, genes])
+                information = scores @ scores.T + _RIDGE * np.eye(len(terms))
+                coefficients += np.linalg.solve(information, scores.sum(axis=1) - _RIDGE * coefficients)
+            below, part = move()
+            lower, upper = (likelihood[lands[rows].T, genes] for rows in (below, below + 1))
+            shape = self.overall_prior((1 - part) * lower + part * upper)
+        moved = _moved(shape, lands).T
+        return (1 - part) * moved[:, below] + part * moved[:, below + 1]
 
 
-def gene_strata(abundance: Floats, dispersion: Floats) -> Ints:
-    """Groups of genes that share a prior: by abundance, and within that by dispersion between cells."""
-    wanted = len(abundance) // _GENES_PER_STRATUM
-    n_inner = int(np.clip(wanted // 2, 1, 3))
-    outer = _quantile_bins(abundance, int(np.clip(wanted // n_inner, 1, 5)))
-    strata = outer * n_inner
-    for code in np.unique(outer):
-        strata[outer == code] += _quantile_bins(dispersion[outer == code], n_inner)
-    return np.unique(strata, return_inverse=True)[1]
-
-
-def _quantile_bins(values: Floats, n_bins: int) -> Ints:
-    """Genes that are equal but for rounding share a bin."""
-    return np.searchsorted(np.quantile(values, np.arange(1, n_bins) / n_bins) * (1 + 1e-9), values)
+def _moved(shape: Floats, lands: Ints) -> Floats:
+    return np.array([np.bincount(row, shape, len(shape)) for row in lands]) + 1e-100
