@@ -100,7 +100,9 @@ def learn_variance(design: Design, model: Model, levels: Levels, dispersion: Flo
     if len(scales) > 1:
         overall = grid.overall_prior(np.tensordot(_SIDE_GENES, joint, 1))
         joint *= mixture_weights(overall @ joint, _SIDE_GENES)[:, None, None]
-    joint *= grid.priors(joint.sum(axis=0), gene_traits(design, model, levels, dispersion))
+    likelihood = joint.sum(axis=0)
+    prior = grid.priors(likelihood, gene_traits(design, model, levels, dispersion))
+    joint *= grid.or_none(prior, likelihood)
     joint /= joint.sum(axis=(0, 1))
     most_inflation = np.exp(_CAUTION * np.sqrt(samples.anisotropy / df))
     return Posterior(between, fits, joint.reshape(len(between), -1), most_inflation)

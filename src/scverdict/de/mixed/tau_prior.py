@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from scverdict.arrays import Floats, Ints
 from scverdict.de.mixed.mixture import mixture_weights
@@ -15,6 +16,10 @@ _VAGUE_GENES = 1.5
 #: the precision of its coefficients' prior.
 _LEAST_GENES, _FARTHEST_MOVE, _RIDGE = 100, 3.0, 4.0
 _ROUNDS, _STEPS = 2, 3
+#: The log-likelihood that a learned prior gains by chance: about one for each trait.
+_COST_OF_LEARNING = 3.0
+#: Below about this many genes, the prior odds turn against the samples agreeing.
+_FEW_GENES = 500
 
 
 @dataclass(frozen=True)
@@ -81,6 +86,20 @@ class TauGrid:
             shape = self.overall_prior((1 - part) * lower + part * upper)
         moved = _moved(shape, lands).T
         return (1 - part) * moved[:, below] + part * moved[:, below + 1]
+
+    def or_none(self, prior: Floats, likelihood: Floats) -> Floats:
+        """`prior` averaged with one in which hardly any gene varies, by how well each explains the genes.
+
+        A learned prior spreads over all the values of τ that are too small to rule out, and that costs power
+        where the samples simply agree. Few genes can't show that they do.
+        """
+        n_genes = likelihood.shape[1]
+        none = self.imagined_genes @ self.components
+        none[0] += n_genes
+        none /= none.sum()
+        advantage = np.log((prior * likelihood).sum(axis=0) / (none @ likelihood)).sum() - _COST_OF_LEARNING
+        weight = expit(-advantage - _FEW_GENES / n_genes)
+        return weight * none[:, None] + (1 - weight) * prior
 
 
 def _moved(shape: Floats, lands: Ints) -> Floats:
