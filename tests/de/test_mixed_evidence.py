@@ -32,15 +32,20 @@ def test_simulated_designs(calibration, part):
 
 
 @pytest.mark.shared
-@pytest.mark.parametrize(("dataset", "f05", "paupr"), [("paper_2b", 0.72, 0.97), ("lowdepth_2b", 0.37, 0.69)])
-def test_splatter_studies_made_in_r(dataset, f05, paupr):
-    results = scverdict.test(folder(dataset), recipe="paper", **DESIGN).set_index("gene")
+@pytest.mark.parametrize("dataset", ["paper_2b", "lowdepth_2b"])
+def test_it_beats_every_valid_r_workflow_on_splatter_studies(dataset):
     truth = pd.read_csv(folder(dataset) / "genes.tsv", sep="\t", index_col="gene")["true_log2fc"]
-    calls = Calls.of(results["effect"].to_numpy(), results["log10_pvalue"].to_numpy())
-    scores = truth_scores(calls, truth[results.index].to_numpy())
-    assert scores["f05"] >= f05
-    assert scores["paupr"] >= paupr
-    assert scores["fdp"] <= 0.1
+
+    def scores(table):
+        calls = Calls.of(table["effect"].to_numpy(), np.log10(table["pvalue"].clip(lower=1e-300).to_numpy()))
+        return truth_scores(calls, truth[table["gene"]].to_numpy())
+
+    stored = pd.read_csv(folder(dataset) / "results.tsv.gz", sep="\t")
+    best = pd.DataFrame(scores(table) for _, table in stored.groupby("workflow")).query("fdp <= 0.1").max()
+    ours = scores(scverdict.test(folder(dataset), recipe="paper", **DESIGN))
+    assert ours["f05"] > best["f05"]
+    assert ours["paupr"] > best["paupr"]
+    assert ours["fdp"] <= 0.1
 
 
 def genes_of(study, **options):

@@ -103,10 +103,10 @@ def simulate(settings: DonorSettings, seed: int) -> AnnData:
             rates += rng.normal(0, _CELL_TYPE_SD, settings.genes)
         rates = np.exp(rates)
         rates *= total * rng.lognormal(0, 0.15, (len(donor), 1)) / rates.sum(axis=1, keepdims=True)
-        n_cells = settings.cells * rng.lognormal(0, settings.cells_sd, len(donor))
+        wanted = settings.cells * rng.lognormal(0, settings.cells_sd, len(donor))
         if cell_type == 0:
-            n_cells[is_case] *= settings.abundance_ratio
-        n_cells = np.maximum(n_cells.round(), min(_SMALLEST_SAMPLE, settings.cells)).astype(int)
+            wanted[is_case] *= settings.abundance_ratio
+        n_cells = np.maximum(wanted.round(), min(_SMALLEST_SAMPLE, settings.cells)).astype(int)
         blocks.append(draw_cells(rates, n_cells, dispersion, rng))
         labels.append(np.repeat([(row, cell_type) for row in range(len(donor))], n_cells, axis=0))
 

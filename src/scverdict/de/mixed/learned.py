@@ -32,6 +32,9 @@ _WINDOW, _SLOPE_REACH = 32, 3
 #: A variance beyond these multiples of the negative binomial one comes from a thin part of the table.
 _VARIANCE_RATIOS = (0.02, 2.0)
 
+#: The matrix's three arrays, each count's class, and each cell's sample and size in steps.
+_Cells = tuple[Ints, Ints, Floats, Ints, Ints, Ints]
+
 
 @dataclass(frozen=True)
 class _Grid:
@@ -128,7 +131,7 @@ def _learned_rates(counts: csc_array, size: Floats, sample: Ints, start: SampleR
     as_zeros = (zero, grid.over_cells(zero), grid.over_cells(zero**2), information)
     in_parallel(_solve, len(root), *cells, grid.anchor, over_zero, *as_zeros, root, spread)
 
-    log_rate = _log_rates(table, grid, np.bincount(sample, size))
+    log_rate = _log_rates(table, grid, size, sample)
     anchors = np.arange(log_rate.shape[1])
     rate = np.exp([np.interp(found, anchors, row) for found, row in zip(root.T, log_rate, strict=True)])
     # A gene's scores may vary more or less than the table's do, or respond less to its level.
@@ -151,7 +154,7 @@ def _lay_out(level: Floats, size: Floats, sample: Ints) -> _Grid:
     return _Grid(anchor - lowest, cell_size, cells, levels)
 
 
-def _histogram(cells: tuple[np.ndarray, ...], grid: _Grid, n_classes: int) -> Floats:
+def _histogram(cells: _Cells, grid: _Grid, n_classes: int) -> Floats:
     """Classes × levels. The zeros are what the nonzeros leave of all pairs of a gene and a cell."""
     histogram = np.zeros((n_classes, len(grid.levels)))
     _count_nonzeros(*cells, grid.anchor, histogram)
@@ -162,9 +165,9 @@ def _histogram(cells: tuple[np.ndarray, ...], grid: _Grid, n_classes: int) -> Fl
     return histogram
 
 
-def _log_rates(table: ScoreTable, grid: _Grid, total_size: Floats) -> Floats:
+def _log_rates(table: ScoreTable, grid: _Grid, size: Floats, sample: Ints) -> Floats:
     """Samples × anchors: the log rate that the table implies, so that a doubling of counts reads as one."""
-    return np.log(grid.over_cells(table.mean) / total_size[:, None])
+    return np.log(grid.over_cells(table.mean) / np.bincount(sample, size)[:, None])
 
 
 @kernel
