@@ -39,6 +39,7 @@ def test_one_gene_that_takes_half_the_reads_moves_no_other(run):
     table = run(flooded, **PAIRED, workflow=[*AWARE, "Raw_Wilcox"])
     assert table.groupby("workflow")["effect"].median()[AWARE].abs().max() < 0.1
     assert "Nearly all calls go one way" in table.attrs["said"]
+    assert "Depth tracks the condition" in table.attrs["said"]
 
 
 def test_a_gene_that_is_zero_in_one_group_is_tested_and_one_that_is_always_zero_is_not(run):

@@ -112,3 +112,11 @@ def test_two_covid_donors_a_side_are_too_few_to_judge():
     assert analysis.chosen == "Mixed"
     assert set(analysis.verdict["verdict"]) == {"undetermined"}
     assert analysis.verdict["reason"].str.startswith("2 donors against 2 are too few to judge").all()
+
+
+def test_a_crash_in_the_audition_reads_failed_and_keeps_the_results(monkeypatch):
+    monkeypatch.setattr("scverdict.verdict.audition.profile_of", lambda _: 1 / 0)
+    analysis = scverdict.analyze(make_study(paired()), **PAIRED, workflow="Mixed")
+    assert analysis.failed
+    assert set(analysis.verdict["verdict"]) == {"undetermined"}
+    assert analysis.genes["called"].sum() >= 6

@@ -33,13 +33,9 @@ def test_an_outlying_sample_is_named():
     assert "'ctrl_0 / ctrl'" in warnings_for(with_counts(make_study(nested(5), genes=300), scramble))
 
 
-def test_a_covariate_and_a_depth_that_track_the_condition_are_named():
+def test_a_covariate_that_tracks_the_condition_is_named():
     study = make_study([s | {"age": 30 + 20 * (s["group"] == "stim") + k} for k, s in enumerate(nested(5))])
-    said = warnings_for(
-        with_counts(study, lambda dense: np.multiply(dense[200:], 3, out=dense[200:])), covariate="age"
-    )
-    assert "tracks age" in said
-    assert "tracks counts per cell" in said
+    assert "tracks age" in warnings_for(study, covariate="age")
 
 
 def test_a_recorded_sex_that_the_genes_contradict_is_named():

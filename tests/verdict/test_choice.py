@@ -24,9 +24,9 @@ def card(fdp=(0.03, 0.03), f05=(0.7, 0.7), spread=0.01):
     )
 
 
-def chosen(has_donors=True, obstacle="", **cards):
+def chosen(obstacle="", **cards):
     audition = Audition(None, NULLS, obstacle, {"Mixed": card()} | cards)
-    return choose([audition], select(audition.cards), has_donors).workflow
+    return choose([audition], select(audition.cards)).workflow
 
 
 @pytest.mark.parametrize(
@@ -55,6 +55,5 @@ def test_a_failing_default_yields_to_a_workflow_that_passes():
     assert chosen(Mixed=card(fdp=(0.3, 0.3)), **{RIVAL: card(f05=(0.5, 0.5))}) == RIVAL
 
 
-def test_cells_as_replicates_can_win_only_without_donors():
+def test_a_workflow_with_cells_as_replicates_is_never_chosen():
     assert chosen(MAST=card(f05=(0.9, 0.9))) == "Mixed"
-    assert chosen(has_donors=False, MAST=card(f05=(0.9, 0.9))) == "MAST"

@@ -9,11 +9,11 @@ COLUMNS = ("workflow", "replicate", "steps", "adjusts for", "needs", "R original
 def steps_in_words(row: Workflow) -> str:
     words = [
         "sums" if row.input == "sums" else None,
-        row.normalisation and row.normalisation.name,
-        row.correction and f"{row.correction.name} correction",
-        row.weights and f"{row.weights.name} weights",
+        row.normalisation.name if row.normalisation else None,
+        f"{row.correction.name} correction" if row.correction else None,
+        f"{row.weights.name} weights" if row.weights else None,
         f"{row.test.name} per batch" if row.combination else row.test.name,
-        row.combination and row.combination.name,
+        row.combination.name if row.combination else None,
     ]
     return ", ".join(filter(None, words))
 

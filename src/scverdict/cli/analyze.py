@@ -20,7 +20,7 @@ def command(data: str, outdir: Path, **given: Any) -> None:
     from scverdict.jobs.analysis import FILES, run_analyze
     from scverdict.run.outputs import check_folder
 
-    check_folder(outdir, FILES)
+    check_folder(outdir, FILES, data)
     analysis = run_analyze(data, options)
     analysis.save(outdir)
     click.echo(f"{analysis}\nReport: {outdir / 'report.html'}")

@@ -10,13 +10,19 @@ from scverdict.options import Stage, declared_options, flag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+def _outdir(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
+    """Each command has its own default, since a run replaces all that an earlier one left in its folder."""
+    name = context.command.name
+    return given or Path("results" if name == "analyze" else f"results-{name}")
+
+
 outdir_option = click.option(
     "-o",
     "--outdir",
     type=click.Path(path_type=Path),
-    default="results",
-    show_default=True,
-    help="The output folder.",
+    callback=_outdir,
+    help="The output folder; by default results for analyze, and results-COMMAND for the others.",
 )
 
 

@@ -14,6 +14,10 @@ from scverdict.errors import InputError
 FAILED, BAD_INPUT = 1, 2
 
 
+class _BadInput(click.ClickException):
+    exit_code = BAD_INPUT
+
+
 class _CurrentStderr(logging.Handler):
     """Follows `sys.stderr`, which the progress bar replaces while it shows."""
 
@@ -31,11 +35,11 @@ def tell_user() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise
-    except (InputError, OSError, MemoryError) as error:
-        failure = click.ClickException(
-            f"Out of memory. {error}" if isinstance(error, MemoryError) else str(error)
-        )
-        failure.exit_code = BAD_INPUT if isinstance(error, InputError) else FAILED
-        raise failure from error
+    except InputError as error:
+        raise _BadInput(str(error)) from error
+    except MemoryError as error:
+        raise click.ClickException(f"Out of memory. {error}") from error
+    except OSError as error:
+        raise click.ClickException(str(error)) from error
     finally:
         log.removeHandler(handler)

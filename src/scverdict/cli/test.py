@@ -21,7 +21,7 @@ def command(data: str, outdir: Path, **given: Any) -> None:
     from scverdict.run.outputs import check_folder, output_folder
     from scverdict.run.provenance import input_checksums
 
-    check_folder(outdir, FILES)
+    check_folder(outdir, FILES, data)
     results = run_test(data, options)
     with output_folder(outdir) as scratch:
         write_test(results, options, input_checksums(data, options), scratch)

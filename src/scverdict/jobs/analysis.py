@@ -15,7 +15,7 @@ from scverdict.report.analysis import analysis_page, comparison_figures, noteboo
 from scverdict.report.theme import plotly_spec
 from scverdict.run.execute import Outcome, Settings, run_workflows
 from scverdict.run.outputs import output_folder
-from scverdict.run.progress import log_notes, progress
+from scverdict.run.progress import log, log_notes, progress
 from scverdict.run.provenance import input_checksums, run_record, write_record
 from scverdict.run.pseudobulk import write_pseudobulk
 from scverdict.run.results import Results
@@ -92,7 +92,7 @@ class Analysis(Findings):
         return notebook_summary(self)
 
 
-def workflows_to_analyze(options: Options, study: Study | None = None) -> list[catalog.Workflow]:
+def workflows_to_analyze(options: Options) -> list[catalog.Workflow]:
     named = options.workflow or CANDIDATES
     return catalog.select([catalog.DEFAULT, catalog.FAMILIAR, *named, *filter(None, [options.use])])
 
@@ -113,11 +113,13 @@ def conclude(
     """From each comparison's outcomes and audition to the result of the whole study."""
     if options.use:
         choice = Choice(catalog.select([options.use])[0].name, "it was fixed beforehand")
+        own = [outcome for _, outcome in results if outcome.workflow.name == choice.workflow]
+        if all(outcome.status == "skipped" for outcome in own):
+            raise InputError(f"--use {choice.workflow} cannot be run on this study: {own[0].reason}.")
     else:
         lacking = {outcome.workflow.name for _, outcome in results if outcome.status != "ok"}
         complete = [one.workflow for one in results.outcomes[0] if one.workflow.name not in lacking]
-        has_donors = bool(options.donor) or not options.cells_are_replicates
-        choice = choose([one for one in auditions if one], complete, has_donors)
+        choice = choose([one for one in auditions if one], complete)
     outside = outside or read_outside(options)
     evaluation = score_outside(results.table, outside, enriched=[choice.workflow])
     return Analysis(options, results, auditions, choice, check_samples(results.study), evaluation, inputs)
@@ -131,10 +133,14 @@ def run_analyze(data: Data, options: Options) -> Analysis:
         log_notes(study.notes)
         with progress(len(study.outlines) * (len(workflows) + 1)) as starting:
 
-            def examine(comparison: Comparison) -> tuple[list[Outcome], Audition]:
+            def examine(comparison: Comparison) -> tuple[list[Outcome], Audition | None]:
                 outcomes = run_workflows(comparison, workflows, settings.recipe, settings.engine, starting)
                 working = [outcome.workflow for outcome in outcomes if outcome.status == "ok"]
-                return outcomes, audition(comparison, working, settings, starting)
+                try:
+                    return outcomes, audition(comparison, working, settings, starting)
+                except Exception:  # it reads as failed, and the results are not lost with it
+                    log.debug("The audition failed", exc_info=True)
+                    return outcomes, None
 
             outcomes, auditions = zip(*map(examine, comparisons), strict=True)
         inputs = input_checksums(data, options)

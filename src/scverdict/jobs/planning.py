@@ -27,8 +27,8 @@ CELLS = (25, 50, 100, 200, 500, 1000)
 LOG2FC = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 
 
-def check_pilot(options: Options, study: Study) -> None:
-    if options.cells_are_replicates:
+def check_pilot(study: Study) -> None:
+    if study.exploratory:
         raise InputError(
             "Power depends on how much donors differ, so it needs a pilot with --donor or --batch."
         )
@@ -61,7 +61,7 @@ def power_table(comparison: Comparison) -> pd.DataFrame:
 def run_power(data: Data, options: Options) -> tuple[Study, pd.DataFrame]:
     with use_threads(options.threads):
         study, comparisons = prepare(data, options)
-        check_pilot(options, study)
+        check_pilot(study)
         log_notes(study.notes)
         tables = []
         with progress(len(study.outlines)) as starting:

@@ -104,13 +104,6 @@ def _verdict(findings: Findings) -> list[Block]:
             "bad" if "fail" in verdicts else "caution" if "undetermined" in verdicts else "good",
         )
     ]
-    if findings.options.cells_are_replicates:
-        blocks.append(
-            Text(
-                "Exploratory: cells were taken as replicates, so these genes may not hold in another sample.",
-                "caution",
-            )
-        )
     if findings.failed:
         blocks.append(Text("Part of the run failed. See Dropped and skipped.", "bad"))
     if skipped := [note for note in findings.study.notes if note.kind == "skipped"]:

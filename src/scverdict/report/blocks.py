@@ -1,6 +1,6 @@
 """What a report is made of. All strings are plain text: the page escapes them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -45,7 +45,7 @@ class Tabs:
     """One panel at a time. Tabs with the same label switch together."""
 
     label: str
-    panels: "dict[str, Sequence[Block]]"
+    panels: "Mapping[str, Sequence[Block]]"
 
 
 Block: TypeAlias = Text | Table | Figure | Row | Tabs

@@ -8,6 +8,7 @@ _MIXED = (
     "a test that estimates each sample's expression from its cells and regresses it on the design, with a "
     "variance made of the sampling of cells and a between-sample variance whose prior is learned across genes"
 )
+_ON_CELLS = "Genes with at least 15 counts were tested."
 _FILTERS = {
     "sums": "Genes were filtered on the samples' summed counts, by the rule of edgeR's filterByExpr.",
     "pooled cells": "Genes were tested if at least 5% of the cells detected them.",
@@ -23,7 +24,7 @@ def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter:
         "nested": "with donors as replicates",
         "cells": "with cells as replicates",
     }
-    others = [outcome.workflow.name for outcome in findings.fits.outcomes[0]]
+    others = findings.verdict.loc[findings.verdict["trials"] > 0, "workflow"].unique()
     verdicts = findings.summary["verdict"].value_counts()
     adjusted = [*filter(None, [options.batch]), *options.covariate]
     method = _MIXED if chosen.name == DEFAULT else f"with the steps {steps_in_words(chosen)}"
@@ -32,9 +33,8 @@ def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter:
         + " in each cell type" * bool(options.cell_type)
         + f" ({options.recipe} recipe, {options.engine} engine, seed {options.seed}),"
         + f" {' or '.join(designs[kind] for kind in kinds)}.",
-        f"Samples with fewer than {options.min_cells} cells were left out."
-        * (not options.cells_are_replicates),
-        _FILTERS[gene_filter],
+        f"Samples with fewer than {options.min_cells} cells were left out." * (kinds != ["cells"]),
+        _ON_CELLS if kinds == ["cells"] and gene_filter == "sums" else _FILTERS[gene_filter],
         f"The workflows {', '.join(others)} were auditioned on versions of the data in which the real "
         "effects were removed and known ones planted by binomial thinning "
         "(Gerard 2020, BMC Bioinformatics 21:206).",

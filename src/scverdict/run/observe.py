@@ -50,6 +50,7 @@ def by_batch(observations: Observations) -> Iterator[Observations]:
 
 
 def batches_with_both_groups(observations: Observations) -> Ints:
+    assert observations.group is not None
     cells = np.zeros((observations.batch.max() + 1, 2), int)
     np.add.at(cells, (observations.batch, observations.group), 1)
     return np.flatnonzero(cells.min(axis=1) >= _LEAST_CELLS)
@@ -111,7 +112,7 @@ def _two_groups(comparison: Comparison, adjusted: bool) -> Observations:
     if side is None:
         raise Skip("it compares two groups of cells, and cannot take a numeric condition or an interaction")
     observations = replace(_all_cells(comparison, adjusted=False), group=side[comparison.sample])
-    keep = observations.group != NEITHER
+    keep: Flags = side[comparison.sample] != NEITHER
     if not keep.all():
         observations = _take(observations, keep, split_rows(observations.counts, ~keep * 1)[0])
     if not adjusted:

@@ -32,11 +32,15 @@ def own_files(folder: Path) -> set[str]:
     }
 
 
-def check_folder(folder: Path, names: Iterable[str]) -> None:
+def check_folder(folder: Path, names: Iterable[str], data: str | None = None) -> None:
     """Stop unless files of these names can be written without loss."""
     existing = next(path for path in (folder.absolute(), *folder.absolute().parents) if os.path.lexists(path))
     if not existing.is_dir() or not os.access(existing, os.W_OK):
         raise InputError(f"Cannot write to {folder}: {existing} is not a folder that you can write to.")
+    if data and Path(data).resolve() in {(folder / name).resolve() for name, _ in _recorded(folder)}:
+        raise InputError(
+            f"{data} is a result in {folder}, which this run would replace. Choose another folder."
+        )
     if foreign := sorted({name for name in names if os.path.lexists(folder / name)} - own_files(folder)):
         raise InputError(
             f"{folder} already has {listing(foreign)}, which scverdict did not write or which has been "

@@ -89,7 +89,7 @@ def run_record(
         "parameters": {name: value for name, value in asdict(options).items() if name != "threads"},
         "versions": versions() | (r_versions(workflows) if options.engine == "r" else {}),
         "inputs": inputs,
-        "exploratory": options.cells_are_replicates,
+        "exploratory": study.exploratory,
         "designs": [
             {
                 "cell_type": outline.cell_type,

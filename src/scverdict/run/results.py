@@ -15,6 +15,7 @@ from scverdict.study.study import Note, Outline, Study
 
 KEY = ["cell_type", "contrast", "workflow"]
 UNTESTED = "too few counts"
+_EXPLORATORY = "exploratory: cells are taken as replicates"
 #: Calls are lopsided when at least this many genes are called and this share of them move one way.
 _LOPSIDED = 50, 0.95
 
@@ -100,7 +101,7 @@ class Results:
                 outcome.workflow.name,
                 outcome.status,
                 *_tally(outcome),
-                outcome.reason,
+                outcome.reason or (_EXPLORATORY if outline.design.kind == "cells" else ""),
             )
             for outline, outcome in self
         ]

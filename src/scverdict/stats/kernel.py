@@ -59,7 +59,7 @@ def thread_count() -> int:
 @contextmanager
 def use_threads(count: int | None) -> Iterator[None]:
     """Let `in_parallel` use `count` threads, or all cores. BLAS keeps to one, for repeatable rounding."""
-    token = _threads.set(count or numba.config.NUMBA_DEFAULT_NUM_THREADS)
+    token = _threads.set(count or numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     try:
         with _libraries().limit(limits=1):
             yield

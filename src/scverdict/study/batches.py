@@ -10,6 +10,7 @@ from scverdict.study.samples import Samples
 
 #: How far beyond sampling noise the samples' mixes of batches must differ to be adjusted for.
 _BEYOND_NOISE = 1.5
+_LEAST_LEFT = 0.02
 _MOST_ROWS_SHOWN = 12
 
 
@@ -21,6 +22,16 @@ def separable(batches: pd.DataFrame, structure: Floats, tested: Floats) -> bool:
     """Whether the tested term varies within batches."""
     sample, batch = np.nonzero(batches.to_numpy())
     return independent_columns(batch, np.column_stack([structure, tested])[sample])[-1]
+
+
+def nearly_confounded(terms: Floats, structure: Floats, tested: Floats) -> bool:
+    """Whether the batch `terms` leave so little of the tested one that its effect would be all noise."""
+
+    def left_by(others: Floats) -> float:
+        basis = np.column_stack([np.ones(len(tested)), others])
+        return float(((tested - basis @ np.linalg.lstsq(basis, tested)[0]) ** 2).sum())
+
+    return left_by(np.hstack([structure, terms])) < _LEAST_LEFT * left_by(structure)
 
 
 def batch_terms(batches: pd.DataFrame) -> Floats:

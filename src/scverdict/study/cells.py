@@ -27,8 +27,8 @@ MOST_LEVELS = {
 }
 _ROLES = ("condition", "interaction", "donor", "sample", "batch", "cell_type")
 _DONOR_NAME = re.compile(
-    r"(?<![a-z])(donor|patient|subject|individual|ind|participant|person|animal|mouse|rat|pig)s?(id)?(?![a-z])",
-    re.IGNORECASE,
+    r"(?:^|[^a-z])(?:donor|patient|subject|individual|ind|participant|person|animal|mouse|rat|pig)s?"
+    r"[^a-z]*(?:ids?|name|number|num|no|nr|code|label)?[^a-z]*$"
 )
 
 
@@ -40,16 +40,20 @@ class Cells:
     labels: pd.DataFrame
     #: Numbers or labels, under the user's names.
     covariates: pd.DataFrame
+    #: The condition's column as the input has it.
+    stored_condition: pd.Series
     notes: list[Note]
 
 
 def choose_cells(raw: RawStudy, options: Options) -> Cells:
     if options.condition is None:
         raise InputError(f"Name the column to compare with --condition. Columns: {listing(raw.cells, 30)}.")
-    table = raw.cells.reset_index(drop=True)
+    table = raw.cells.loc[:, ~raw.cells.columns.duplicated()].reset_index(drop=True)
     names = {role: find_column(table, name, "column") for role in _ROLES if (name := getattr(options, role))}
     covariate_names = list(dict.fromkeys(find_column(table, name, "column") for name in options.covariate))
     _check_distinct(names, covariate_names)
+    if twice := set(raw.cells.columns[raw.cells.columns.duplicated()]) & {*names.values(), *covariate_names}:
+        raise InputError(f"Several columns are named {listing(twice)}. Give each its own name.")
 
     notes: list[Note] = []
     keep = _selected(table, options, notes)
@@ -79,7 +83,7 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
         labels["cell_type"] = pd.Categorical.from_codes(np.zeros(len(labels), np.int8), ["all"])
     _check_replicates(table[complete], labels, names, options)
     _check_samples(labels)
-    return Cells(labels, covariates, notes)
+    return Cells(labels, covariates, table[names["condition"]], notes)
 
 
 def _check_distinct(names: dict[str, str], covariates: list[str]) -> None:
@@ -130,6 +134,8 @@ def _mitochondrial_percent(raw: RawStudy) -> np.ndarray:
 
 
 def _read(column: pd.Series, role: str, may_be_numeric: bool) -> pd.Categorical | np.ndarray:
+    if column.dtype == object and not all(map(pd.api.types.is_scalar, column[:100])):
+        raise InputError(f"Column {column.name!r} holds lists, and {flag(role)} needs one value per cell.")
     if may_be_numeric and (numbers := as_numbers(column)) is not None:
         return numbers
     count = column.nunique()
@@ -165,7 +171,7 @@ def _check_replicates(
         name for name in table if name not in (names["condition"], names.get("cell_type"), names.get("batch"))
     ]
     if "batch" in labels:
-        for name in filter(_DONOR_NAME.search, map(str, free)):
+        for name in filter(_names_donors, free):
             donors = as_labels(table[name])
             pairs = len(set(zip(donors.codes, labels["batch"].cat.codes, strict=True)))
             same_as_batch = pairs == len(donors.categories) == labels["batch"].nunique()
@@ -176,12 +182,18 @@ def _check_replicates(
                     f"--donor {names['batch']!r}."
                 )
         return
-    usable = [name for name in free if 1 < table[name].nunique() <= min(len(table) / 5, MOST_LEVELS["donor"])]
+    most = min(len(table) / 5, MOST_LEVELS["donor"])
+    usable = [name for name in free if 1 < table[name].astype(str).nunique() <= most]
     raise InputError(
         "Cells of one donor are not independent, and a test that ignores this reports false genes. Name the "
         "replicates with --donor or --batch, or pass --cells-are-replicates if the study has none. "
         + (f"Columns that could serve: {listing(usable)}." if usable else "No column looks like replicates.")
     )
+
+
+def _names_donors(column: object) -> bool:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(column)).lower()
+    return bool(_DONOR_NAME.search(words))
 
 
 def _check_samples(labels: pd.DataFrame) -> None:

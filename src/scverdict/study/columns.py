@@ -18,9 +18,16 @@ def _text(value: object) -> str:
     return str(int(value)) if isinstance(value, float | np.floating) and value.is_integer() else str(value)
 
 
+def _distinct(column: pd.Series) -> tuple[Ints, list[object]]:
+    codes, values = pd.factorize(column)
+    array = np.asarray(values)
+    # Kept as NumPy's own scalars, a float32 of 0.1 prints as 0.1.
+    return codes, list(array if array.dtype.kind == "f" else values)
+
+
 def as_labels(column: pd.Series) -> pd.Categorical:
     """Text in natural order (2 before 10), without unused levels. Only blanks and NaN are missing."""
-    codes, values = pd.factorize(column)
+    codes, values = _distinct(column)
     texts = [_text(value) for value in values]
     levels = natsorted(sorted({text for text in texts if text.strip()}))
     position = {level: index for index, level in enumerate(levels)}
@@ -30,14 +37,15 @@ def as_labels(column: pd.Series) -> pd.Categorical:
 
 def as_numbers(column: pd.Series) -> Floats | None:
     """The column's numbers with NaN for blanks, or None if it holds labels."""
-    codes, values = pd.factorize(column)
+    codes, values = _distinct(column)
     texts = pd.Series([str(value).strip() for value in values], dtype=object)
     numbers = pd.to_numeric(texts, errors="coerce").to_numpy(float)
     is_number = np.isfinite(numbers)
     words = texts[~is_number & (texts != "")]
     if words.empty and is_number.any():
         return np.append(numbers, np.nan)[codes]
-    if len(texts) > 3 and words.str.fullmatch(_AMONG_NUMBERS).all() and texts.str.contains(r"\d").any():
+    odd_numbers = words.str.fullmatch(_AMONG_NUMBERS).all() and texts.str.contains(r"\d").any()
+    if len(texts) > 3 and (odd_numbers or is_number.mean() > 0.75):
         raise InputError(
             f"Column {column.name!r} holds numbers and also {listing(words)}, so it could be numbers with "
             "gaps or labels. Write plain numbers, leaving gaps empty, or give the labels a letter."
@@ -47,7 +55,8 @@ def as_numbers(column: pd.Series) -> Floats | None:
 
 def find_level(level: str, column: pd.Series, levels: pd.Index) -> str:
     """The level as `as_labels` writes it: "1.0" finds 1 only in a column that is stored as numbers."""
-    if level not in levels and pd.api.types.is_numeric_dtype(column):
+    stored = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    if level not in levels and pd.api.types.is_numeric_dtype(stored):
         number = pd.to_numeric(level, errors="coerce")
         return _text(number) if _text(number) in levels else level
     return level

@@ -67,6 +67,12 @@ def independent_columns(block: Ints, terms: Floats) -> list[bool]:
     return adds
 
 
+def estimable(block: Ints, others: Floats, tested: Floats, n_observations: int) -> bool:
+    """Whether `tested` can be told from the blocks and `others`, with a residual to spare."""
+    adds = independent_columns(block, np.column_stack([others, tested]))
+    return bool(adds[-1] and n_observations > block.max() + 1 + sum(adds))
+
+
 def build_model(
     tested: Floats, block: Ints | None = None, adjusters: Floats | None = None, rows: Ints | None = None
 ) -> Model:

@@ -1,28 +1,24 @@
 """From the input to a checked study and its comparisons."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.errors import InputError, Skip, listing
+from scverdict.errors import InputError
 from scverdict.options import Options
-from scverdict.recipes import RECIPES, Recipe
+from scverdict.recipes import RECIPES
 from scverdict.study import passes
-from scverdict.study.cells import Cells, choose_cells
+from scverdict.study.cells import choose_cells
 from scverdict.study.columns import as_labels
 from scverdict.study.comparison import Comparison
-from scverdict.study.contrasts import Contrast, list_contrasts
-from scverdict.study.designing import Rules, lay_out
-from scverdict.study.gene_filter import testable_genes
+from scverdict.study.contrasts import list_contrasts
+from scverdict.study.outlining import Grouped, outline_all
 from scverdict.study.read import RawStudy, read_counts
-from scverdict.study.read.table import find_column
-from scverdict.study.samples import Samples, commonest, covariate_terms, group_cells
-from scverdict.study.study import Note, NoteKind, Outline, Study, pool
+from scverdict.study.samples import commonest, covariate_terms, group_cells
+from scverdict.study.study import Note, Outline, Study
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -35,24 +31,11 @@ MOST_SAMPLES = 200_000
 _SEX_COLUMNS = ("sex", "gender")
 
 
-@dataclass(frozen=True)
-class _Grouped:
-    """The chosen cells, grouped into samples and summed."""
-
-    counts: csr_array
-    cells: Cells
-    rows: Ints  #: each chosen cell's row of `counts`
-    samples: Samples
-    sample: Ints  #: each chosen cell's row of `samples`
-    tally: passes.Tally
-
-
 def prepare(data: Data, options: Options) -> tuple[Study, Iterator[Comparison]]:
     """Every check is made before this returns; each comparison's cells are gathered only when asked for."""
     raw = read_counts(data, options)
     cells = choose_cells(raw, options)
-    stored_condition = raw.cells[find_column(raw.cells, str(options.condition), "column")]
-    contrasts = list_contrasts(cells.labels, stored_condition, options)
+    contrasts = list_contrasts(cells.labels, cells.stored_condition, options)
     samples, sample = group_cells(cells)
     if len(samples.table) > MOST_SAMPLES:
         raise InputError(
@@ -60,16 +43,14 @@ def prepare(data: Data, options: Options) -> tuple[Study, Iterator[Comparison]]:
             f"{MOST_SAMPLES:,}. Does one of those columns differ from cell to cell?"
         )
     rows = cells.labels.index.to_numpy()
-    grouped = _Grouped(raw.counts, cells, rows, samples, sample, passes.tally(raw.counts, rows, sample))
+    grouped = Grouped(raw.counts, cells, rows, samples, sample, passes.tally(raw.counts, rows, sample))
     notes = [*raw.notes, *cells.notes, *_pooling_notes(grouped)]
-    if options.cells_are_replicates:
-        notes.append(Note("warning", "Cells are taken as replicates, so all results are exploratory."))
-    outlines = _outlines(grouped, contrasts, options, notes)
+    outlines = outline_all(grouped, contrasts, options, notes)
     study = _study(raw, grouped, outlines, notes, options)
     return study, (_comparison(grouped, outline, options) for outline in outlines)
 
 
-def _pooling_notes(grouped: _Grouped) -> Iterator[Note]:
+def _pooling_notes(grouped: Grouped) -> Iterator[Note]:
     labels = grouped.cells.labels
     if "sample" in labels and labels["sample"].groupby(grouped.sample).nunique().max() > 1:
         yield Note("info", "A donor's samples in one condition are pooled, as the donor is the replicate.")
@@ -78,93 +59,8 @@ def _pooling_notes(grouped: _Grouped) -> Iterator[Note]:
             yield Note("info", f"Covariate {name!r} varies within samples; sample-aware tests use its mean.")
 
 
-def _outlines(
-    grouped: _Grouped, contrasts: list[Contrast], options: Options, notes: list[Note]
-) -> list[Outline]:
-    table, recipe = grouped.samples.table, RECIPES[options.recipe]
-    rules = Rules(
-        cells_are_replicates=options.cells_are_replicates,
-        has_donors=options.donor is not None,
-        batches_by_name=recipe.batches_by_name,
-        continuous=frozenset(grouped.cells.covariates.select_dtypes("number")),
-    )
-    size = table["cells"].to_numpy()
-    large = (size >= options.min_cells) | options.cells_are_replicates
-    largest_first = np.lexsort((-grouped.tally.sums.sum(axis=1), -size))
-    outlines, skips = [], []
-    for cell_type in table["cell_type"].unique():
-        of_type = table["cell_type"].to_numpy() == cell_type
-        if (small := table[of_type & ~large]).size:
-            sizes = ", ".join(
-                f"{name!r} ({count})" for name, count in zip(small["sample"], small["cells"], strict=True)
-            )
-            notes.append(
-                Note("dropped", f"Samples with fewer than {options.min_cells} cells: {sizes}.", cell_type)
-            )
-        if absent := set(table["sample"]).difference(table["sample"][of_type]):
-            notes.append(
-                Note("dropped", f"Samples with no cells of this type: {listing(sorted(absent))}.", cell_type)
-            )
-        rows = largest_first[(of_type & large)[largest_first]]
-        for contrast in contrasts:
-            try:
-                outlines.append(_outline(grouped, rows, cell_type, contrast, rules, recipe, notes))
-            except Skip as reason:
-                skips.append(Note("skipped", str(reason), cell_type, contrast.name))
-    if not outlines:
-        raise InputError(_nothing_to_test(skips, int((~large).sum()), options))
-    notes += skips
-    return outlines
-
-
-def _nothing_to_test(skips: list[Note], n_small: int, options: Options) -> str:
-    first = skips[0]
-    where = f"None of the {len(skips)} comparisons can be made. In {first.cell_type!r}, {first.contrast}: "
-    small = (
-        f" ({n_small:,} samples have fewer than {options.min_cells} cells and do not count; see --min-cells.)"
-    )
-    return where * (len(skips) > 1) + first.message + small * bool(n_small)
-
-
-def _outline(
-    grouped: _Grouped,
-    rows: Ints,
-    cell_type: str,
-    contrast: Contrast,
-    rules: Rules,
-    recipe: Recipe,
-    notes: list[Note],
-) -> Outline:
-    def note(kind: NoteKind, message: str) -> None:
-        notes.append(Note(kind, message, cell_type, contrast.name))
-
-    layout = lay_out(grouped.samples.take(rows), contrast, rules)
-    sample_of_row = np.full(len(grouped.samples.table), -1)
-    sample_of_row[rows] = layout.member
-    sums, detected = (pool(by_row, sample_of_row) for by_row in (grouped.tally.sums, grouped.tally.detected))
-    genes = testable_genes(sums, detected, layout.design, recipe)
-    if not genes.any():
-        raise Skip("No gene has enough counts to be tested.")
-    if (empty := np.flatnonzero(sums @ genes == 0)).size:
-        note(
-            "dropped",
-            f"Samples with no counts in the tested genes: {listing(layout.design.samples['sample'][empty])}.",
-        )
-        return _outline(
-            grouped, rows[~np.isin(layout.member, empty)], cell_type, contrast, rules, recipe, notes
-        )
-    for warning in layout.warnings:
-        note("warning", warning)
-    if not genes.all():
-        note("dropped", f"{(~genes).sum():,} of {len(genes):,} genes have too few counts to be tested.")
-    cell_rows = grouped.rows[sample_of_row[grouped.sample] >= 0]
-    if n_empty := int((~passes.has_counts(grouped.counts, cell_rows, genes)).sum()):
-        note("dropped", f"{n_empty:,} cells have no counts in the tested genes.")
-    return Outline(cell_type, contrast.name, layout.design, np.flatnonzero(genes), sample_of_row)
-
-
 def _study(
-    raw: RawStudy, grouped: _Grouped, outlines: list[Outline], notes: list[Note], options: Options
+    raw: RawStudy, grouped: Grouped, outlines: list[Outline], notes: list[Note], options: Options
 ) -> Study:
     table = grouped.samples.table
     covariates = {
@@ -181,7 +77,7 @@ def _study(
         covariates=pd.DataFrame(covariates, index=table.index),
         recorded_sex=None
         if sex is None
-        else commonest(pd.Series(as_labels(raw.cells[sex])[grouped.rows]), grouped.sample),
+        else commonest(pd.Series(as_labels(raw.cells[[sex]].iloc[:, 0])[grouped.rows]), grouped.sample),
         sums=grouped.tally.sums,
         detected=grouped.tally.detected,
         outlines=tuple(outlines),
@@ -189,7 +85,7 @@ def _study(
     )
 
 
-def _comparison(grouped: _Grouped, outline: Outline, options: Options) -> Comparison:
+def _comparison(grouped: Grouped, outline: Outline, options: Options) -> Comparison:
     tested = np.zeros(grouped.counts.shape[1], bool)
     tested[outline.gene_rows] = True
     chosen = np.flatnonzero(outline.sample_of_row[grouped.sample] >= 0)

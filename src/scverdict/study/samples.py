@@ -9,6 +9,9 @@ from scipy.sparse import csr_array
 from scverdict.arrays import Floats, Ints
 from scverdict.study.cells import Cells
 
+#: A few of a sample's cells in another batch, as against its main one, say nothing of that batch's effect.
+_STRAY_SHARE = 0.05
+
 
 @dataclass(frozen=True)
 class Samples:
@@ -17,7 +20,7 @@ class Samples:
     #: cell_type, sample, donor, condition, batch, cells; and interaction, if used. The donor is the batch
     #: where no donor was given, and empty where neither was.
     table: pd.DataFrame
-    #: Samples × batches: the number of cells. Columns are named.
+    #: Samples × batches: the number of cells, without strays. Columns are named.
     batches: pd.DataFrame | None
     #: By covariate, samples × its terms: the mean over the sample's cells.
     covariates: dict[str, Floats]
@@ -27,13 +30,14 @@ class Samples:
         return Samples(self.table.iloc[rows], batches, {name: x[rows] for name, x in self.covariates.items()})
 
     def merged(self, group: Ints) -> "Samples":
-        """One sample per group, which stands as a donor of its own."""
-        assert self.batches is not None
+        """One sample per group."""
         cells = self.table["cells"].to_numpy()
         grouped = self.table.groupby(group)
         table = grouped.first().assign(cells=grouped["cells"].sum(), sample=grouped["sample"].agg(" + ".join))
+        if pd.api.types.is_numeric_dtype(table["condition"]):
+            table["condition"] = mean_by(group, self.table[["condition"]].to_numpy(), cells)[:, 0]
         covariates = {name: mean_by(group, values, cells) for name, values in self.covariates.items()}
-        return Samples(table.assign(donor=table["sample"]), self.batches.groupby(group).sum(), covariates)
+        return Samples(table, None if self.batches is None else self.batches.groupby(group).sum(), covariates)
 
 
 def mean_by(group: Ints, values: Floats, weights: Ints) -> Floats:
@@ -80,6 +84,7 @@ def group_cells(cells: Cells) -> tuple[Samples, Ints]:
     if "batch" in labels:
         spread = csr_array((np.ones(len(sample), int), (sample, labels["batch"].cat.codes.to_numpy())))
         batches = pd.DataFrame(spread.toarray(), columns=labels["batch"].cat.categories)
+        batches *= batches.to_numpy() >= _STRAY_SHARE * batches.to_numpy().max(axis=1, keepdims=True)
     ones = np.ones(len(sample), int)
     covariates = {
         name: mean_by(sample, covariate_terms(column), ones) for name, column in cells.covariates.items()

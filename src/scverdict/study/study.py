@@ -71,6 +71,10 @@ class Study:
     outlines: tuple[Outline, ...]
     notes: tuple[Note, ...]
 
+    @property
+    def exploratory(self) -> bool:
+        return any(outline.design.kind == "cells" for outline in self.outlines)
+
     def with_ordered_conditions(self, table: pd.DataFrame) -> pd.DataFrame:
         """With any labels in its condition column as categories: the references, then the rest."""
         if pd.api.types.is_numeric_dtype(table["condition"]):

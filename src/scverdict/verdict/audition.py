@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from scverdict import catalog
 from scverdict.catalog import Workflow
 from scverdict.de import mixed
@@ -57,9 +59,9 @@ def audition(
         return Audition(profile, obstacle=f"the noise between samples could not be measured, as {reason}")
     trials = Trials(comparison, fit, settings.recipe)
     nulls: tuple[Null, ...] = ("shuffled",)
-    obstacle = ""
+    obstacle = "without replicates, the trials cannot show whether the genes would hold in another sample"
     if comparison.design.kind != "cells":
-        nulls = ("relabelled", "redrawn")
+        nulls, obstacle = ("relabelled", "redrawn"), ""
         if len(trials.relabellings) < LEAST_RELABELLINGS:
             nulls, obstacle = ("redrawn",), _too_few(comparison, len(trials.relabellings))
 
@@ -108,7 +110,7 @@ def _score(
 def _too_few(comparison: Comparison, found: int) -> str:
     design = comparison.design
     if design.kind == "paired":
-        donors = f"{design.samples['donor'].nunique()} donors"
+        donors = f"{(np.bincount(design.donor) > 1).sum()} paired donors"
     elif design.side is None:
         donors = f"{len(design.tested)} donors"
     else:

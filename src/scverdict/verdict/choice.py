@@ -21,7 +21,7 @@ class Choice:
     reason: str
 
 
-def choose(auditions: Sequence[Audition], candidates: Sequence[Workflow], has_donors: bool) -> Choice:
+def choose(auditions: Sequence[Audition], candidates: Sequence[Workflow]) -> Choice:
     """`candidates` are the workflows that gave results wherever the default did."""
     judged = [one for one in auditions if not one.obstacle and DEFAULT in one.cards]
     if not judged:
@@ -29,7 +29,7 @@ def choose(auditions: Sequence[Audition], candidates: Sequence[Workflow], has_do
     rivals = [
         row.name
         for row in candidates
-        if row.name != DEFAULT and (row.sample_aware or not has_donors) and _is_safe(row.name, judged)
+        if row.name != DEFAULT and row.sample_aware and _is_safe(row.name, judged)
     ]
     gains = {name: _gains(name, judged) for name in rivals}
     failures = [one for one in judged if one.verdict(DEFAULT) == "fail"]

@@ -85,18 +85,17 @@ class Findings:
     def headline(self) -> str:
         verdicts = self.summary["verdict"].value_counts()
         words = {"pass": "passed", "undetermined": "could not be judged", "fail": "failed"}
-        several = len(self.summary) > 1
-        outcome = " and ".join(
-            words[verdict] + f" in {verdicts[verdict]}" * several for verdict in words if verdict in verdicts
-        )
+        found = {words[verdict]: verdicts[verdict] for verdict in words if verdict in verdicts}
         calls = int((self.summary["up"] + self.summary["down"]).sum())
-        return (
-            f"{self.chosen} was chosen because {self.choice.reason}. In the audition it {outcome}"
-            + f" of {len(self.summary)} comparisons" * several
-            + f". It calls {calls:,} gene{'s' * (calls != 1)} at q < 0.05"
-            + ", summed over the comparisons" * several
-            + "."
-        )
+        outcome, genes = "".join(found), f"{calls:,} {'gene' if calls == 1 else 'genes'} at q < {ALPHA}"
+        if len(self.summary) > 1:
+            outcome = " and ".join(f"{word} in {count}" for word, count in found.items())
+            outcome, genes = f"{outcome} of {len(self.summary)} comparisons", f"{genes}, summed over them"
+        text = f"{self.chosen} was chosen because {self.choice.reason}."
+        text += f" In the audition it {outcome}. It calls {genes}."
+        if self.study.exploratory:
+            text += " Where cells were taken as replicates, the results are exploratory."
+        return text
 
     @cached_property
     def later_notes(self) -> list[Note]:

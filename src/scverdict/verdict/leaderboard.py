@@ -42,7 +42,7 @@ def leaderboard(results: Results, auditions: Sequence[Audition | None], chosen: 
 
 def _figures(card: Scorecard, nulls: tuple[Null, ...]) -> dict[str, float]:
     worst = card.worst_null(nulls)
-    figures = {}
+    figures: dict[str, float] = {}
     for score in ("fdp", "power", "f05", "paupr", "sign_error_pct"):
         found = mean_interval(card.values(score, *((worst,) if score == "fdp" else nulls)))
         bounded = np.clip(found, 0, 100 if score.endswith("pct") else 1).tolist()
@@ -58,14 +58,16 @@ def _reason(outcome: Outcome, audition: Audition | None, figures: dict[str, floa
     name = outcome.workflow.name
     if outcome.status != "ok":
         return f"It was not tried ({outcome.status}): {outcome.reason}."
-    if audition is None or audition.obstacle:
-        why = audition.obstacle if audition else LOST
-        return f"{why[0].upper()}{why[1:]}."
+    if audition is None:
+        return f"{LOST.capitalize()}."
+    obstacle = f"{audition.obstacle[:1].upper()}{audition.obstacle[1:]}."
     if not figures["trials"]:
         problem = audition.cards[name].problem if name in audition.cards else ""
-        return f"No trial could be scored ({problem or 'the counts are too few'})."
+        return obstacle if audition.obstacle else f"No trial could be scored ({problem or 'too few counts'})."
     null = audition.cards[name].worst_null(audition.nulls)
     found = f"In trials on these data {_NULL_IN_WORDS[null]}, {figures['fdp']:.0%} of its genes were false"
+    if audition.obstacle:
+        return f"{obstacle} {found}." if figures["fdp_low"] > FDP_LIMIT else obstacle
     limit = f"the limit of {FDP_LIMIT:.0%}"
     match audition.verdict(name):
         case "pass":

@@ -53,14 +53,12 @@ def profile_of(comparison: Comparison) -> Profile:
     common = detected >= min(_DETECTED_SHARE * counts.shape[0], detected.max())
     condition = np.unique(np.column_stack([design.structure, design.tested]), axis=0, return_inverse=True)[1]
     if design.side is None and "interaction" not in design.samples:
-        condition = design.tested > np.median(np.unique(design.tested))
+        condition = np.digitize(design.tested, [np.median(np.unique(design.tested))])
     cells, values = log_normalised_sample(counts, _CELLS_SHOWN)
     x, y = leading_components(values, 2)[1]
     return Profile(
         depth=float(comparison.sums.sum(axis=0)[common].sum() / detected[common].sum()),
         zero_rate=float(1 - detected[common].mean() / counts.shape[0]),
-        variance=pvca(
-            counts, {"batch": comparison.batch, "condition": condition[comparison.sample].astype(int)}
-        ),
+        variance=pvca(counts, {"batch": comparison.batch, "condition": condition[comparison.sample]}),
         embedding=pd.DataFrame({"x": x, "y": y, "sample": comparison.sample[cells]}),
     )

@@ -1,6 +1,7 @@
 """Other ways in which the same samples could have been labelled."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -8,33 +9,34 @@ import pandas as pd
 from scverdict.arrays import Ints
 from scverdict.errors import Skip
 from scverdict.study.design import NEITHER, Design
+from scverdict.study.samples import mean_by
 
 _TRIES_PER_RELABELLING = 20
 
 
 def relabellings(design: Design, most: int, rng: np.random.Generator) -> list[Design]:
     """Up to `most` distinct relabellings. A mirror image is no new one, nor are the real labels."""
-    shuffle = _between_donors(design) or _within_blocks(design)
-    involved = np.ones(len(design.tested), bool) if design.side is None else design.side != NEITHER
-    seen, found = {_pattern(design.tested[involved])}, []
+    shuffle = _between_donors(design) or _reversing_trends(design) or _within_blocks(design)
+    seen, found = {_pattern(design)}, []
     for _ in range(most * _TRIES_PER_RELABELLING):
         other = design.relabelled(shuffle(rng))
-        if (pattern := _pattern(other.tested[involved])) in seen:
+        if (pattern := _pattern(other)) in seen:
             continue
         seen.add(pattern)
-        try:
+        with suppress(Skip):
             if other.model().residual_df > 0:
                 found.append(other)
-        except Skip:
-            continue
         if len(found) == most:
             break
     return found
 
 
-def _pattern(tested: np.ndarray) -> frozenset[bytes]:
-    """The same for a term and for its mirror image."""
-    return frozenset((np.round(side - side.min(), 9) + 0.0).tobytes() for side in (tested, -tested))
+def _pattern(design: Design) -> frozenset[bytes]:
+    """What the test would compare, which is the same for a mirror image."""
+    terms = np.column_stack([design.structure, design.tested / np.ptp(design.tested)])
+    terms -= mean_by(design.block, terms, np.ones(len(terms), int))[design.block]
+    rest = terms[:, -1] - terms[:, :-1] @ np.linalg.lstsq(terms[:, :-1], terms[:, -1], rcond=1e-9)[0]
+    return frozenset((np.round(side, 7) + 0.0).tobytes() for side in (rest, -rest))
 
 
 def shuffled_within(group: Ints, rng: np.random.Generator) -> Ints:
@@ -53,6 +55,23 @@ def _within_blocks(design: Design) -> Callable[[np.random.Generator], Ints]:
         keys["condition"] = design.samples["condition"]
     group = keys.groupby(list(keys)).ngroup().to_numpy()
     return lambda rng: shuffled_within(group, rng)
+
+
+def _reversing_trends(design: Design) -> Callable[[np.random.Generator], Ints] | None:
+    """For a number that varies within donors, reverse it in some of them.
+
+    Shuffling it would turn each donor's own trend into noise, and hide that donors' trends differ.
+    """
+    if design.kind != "paired" or design.side is not None or "interaction" in design.samples:
+        return None
+    rising, falling = (np.lexsort((sign * design.tested, design.donor)) for sign in (1, -1))
+
+    def shuffle(rng: np.random.Generator) -> Ints:
+        source = np.empty(len(rising), int)
+        source[rising] = np.where(rng.random(len(rising))[design.donor[rising]] < 0.5, rising, falling)
+        return source
+
+    return shuffle
 
 
 def _between_donors(design: Design) -> Callable[[np.random.Generator], Ints] | None:

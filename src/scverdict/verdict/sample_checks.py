@@ -18,6 +18,7 @@ _PCA_GENES = 1000
 _OUTLIER_RATIO, _LEAST_SAMPLES = 2.5, 6
 #: The share of a variable's variance that the condition must explain for a warning, and the p-value.
 _TIED, _TIED_PVALUE = 0.5, 0.01
+_DEPTH = "counts per cell"
 _Y_GENES = {"RPS4Y1", "DDX3Y", "EIF1AY", "KDM5D", "UTY", "USP9Y", "ZFY", "NLGN4Y", "TTTY14", "EIF2S3Y"}
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
 #: A sex is read from at least this many counts, nine tenths of them on one side.
@@ -93,7 +94,7 @@ def _ties(
     variables = {
         "batch": samples["batch"],
         **dict(covariates.items()),
-        "counts per cell": np.log(samples["counts_per_cell"]),
+        _DEPTH: np.log(samples["counts_per_cell"]),
         "cells per sample": np.log(samples["cells"]),
     }
     compared = np.ones(len(samples), bool) if design.side is None else design.side != NEITHER
@@ -139,7 +140,9 @@ def _notes(
                 outline.cell_type,
                 outline.contrast,
             )
-    for tie in ties[(ties["explained"] >= _TIED) & (ties["pvalue"] < _TIED_PVALUE)].itertuples():
+    strong = (ties["explained"] >= _TIED) & (ties["pvalue"] < _TIED_PVALUE)
+    # The study's own notes already warn of depth.
+    for tie in ties[strong & (ties["variable"] != _DEPTH)].itertuples():
         message = f"The condition tracks {tie.variable} (R² {tie.explained:.2f}), which may confound it."
         yield Note("warning", message, tie.cell_type, tie.contrast)
     if len(sex):

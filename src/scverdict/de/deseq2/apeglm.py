@@ -1,7 +1,7 @@
 """apeglm's effect (Zhu et al. 2019): the posterior mode under a Cauchy prior, at fixed dispersions.
 
 Where few genes differ the prior is a narrow spike. apeglm's optimiser then stops within its tolerance of
-zero, on either side, or at a lesser mode. This is the highest mode, with the sign of the unshrunk effect.
+zero, on either side. Of two modes it mostly finds the one nearer the unshrunk effect, as this does.
 """
 
 from dataclasses import replace
@@ -30,16 +30,12 @@ def _prior_scale(effect: Floats, error: Floats) -> float:
 
 
 def _mode(centre: Floats, information: Floats, scale: float) -> Floats:
-    """The highest mode of N(centre, 1 / information) × Cauchy(0, scale)."""
-
-    def log_density(x: Floats) -> Floats:
-        return -information * (x - centre) ** 2 / 2 - np.log(scale**2 + x**2)
-
-    # Reweighting climbs steadily, so from either end it reaches the mode nearest to that end.
-    ends = np.array([np.zeros(len(centre)), centre])
+    """The mode of N(centre, 1 / information) × Cauchy(0, scale) that is nearest to `centre`."""
+    # Reweighting climbs steadily, so it stops at the first mode on its way.
+    mode = centre
     for _ in range(100):
-        ends = centre * information / (information + 2 / (scale**2 + ends**2))
-    return np.where(log_density(ends[0]) >= log_density(ends[1]), ends[0], ends[1])
+        mode = centre * information / (information + 2 / (scale**2 + mode**2))
+    return mode
 
 
 def shrink(
