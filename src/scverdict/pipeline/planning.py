@@ -24,9 +24,9 @@ def check_and_plan(task: Task) -> Receipt:
     options, folder = Options.parse(task.job["options"]), Path("prepared")
     prepared: Prepared = load(folder / STUDY_FILE)
     study = prepared.study
-    workflows = workflows_to_analyze(options, study)
+    workflows = workflows_to_analyze(options)
     unnamed = replace(options, workflow=(catalog.DEFAULT,) if options.workflow else (), use=None)
-    defaults = workflows_to_analyze(unnamed, study)
+    defaults = workflows_to_analyze(unnamed)
     job = {"code": task.job["code"], "recipe": options.recipe, "engine": options.engine}
     comparisons = (comparison for _, comparison in comparisons_in(*folder.glob("part-*")))
     rows = len(study.genes) * len(study.outlines) * len(workflows)
@@ -48,7 +48,8 @@ def plan_part(
     """
 
     def step(process: str, name: str, rows: Sequence[Workflow], steps: list[Step], after: str = "") -> Any:
-        meta = {"id": f"{part.name} {task_name(name)}", "part": part.name, "process": process, "after": after}
+        meta: dict[str, Any] = {"id": f"{part.name} {task_name(name)}", "part": part.name}
+        meta |= {"process": process, "after": after}
         meta |= part.needs(max(step.dense_bytes for step in steps))
         meta["gpu"] = not after and any(step.uses_gpu for step in steps)
         return {"meta": meta, "job": job | {"workflows": [row.name for row in rows]}}

@@ -23,9 +23,7 @@ def report_analysis(task: Task) -> Receipt:
     """Choose a workflow, and write the tables and the report."""
     options = Options.parse(task.job["options"])
     prepared: Prepared = load(Path(STUDY_FILE))
-    lost = {
-        row.name: Outcome(row, None, "failed", LOST) for row in workflows_to_analyze(options, prepared.study)
-    }
+    lost = {row.name: Outcome(row, None, "failed", LOST) for row in workflows_to_analyze(options)}
     outcomes = [dict(lost) for _ in prepared.study.outlines]
     auditions: list[Audition | None] = [None] * len(outcomes)
     for position, path in numbered(*Path().glob("done/*")):
@@ -47,7 +45,7 @@ def report_power(task: Task) -> Receipt:
     """From a pilot study: the donors and cells needed to find an effect."""
     options, folder = Options.parse(task.job["options"]), Path("prepared")
     prepared: Prepared = load(folder / STUDY_FILE)
-    check_pilot(options, prepared.study)
+    check_pilot(prepared.study)
     with use_threads(task.threads):
         tables = [power_table(comparison) for _, comparison in comparisons_in(*folder.glob("part-*"))]
     with output_folder(OUT) as scratch:
