@@ -25,6 +25,7 @@ from scverdict.score.truth import Calls, f05, fdp
 from scverdict.simulate.donors import DonorSettings, simulate
 
 VALID, INVALID = 0.06, 0.2
+_CELLS = 50
 
 
 def scores(genes: pd.DataFrame, study: AnnData) -> dict[str, float]:
@@ -120,11 +121,13 @@ def power(seed: int) -> None:
     for number, (design, donor_sd, log2fc) in enumerate(
         product(("nested", "paired"), (0.1, 0.3), (0.25, 0.5, 1.0))
     ):
-        settings = DonorSettings(design, 4, 4, donor_sd=donor_sd, response_sd=donor_sd / 2, log2fc=log2fc)
+        settings = DonorSettings(
+            design, 4, 4, 5000, _CELLS, donor_sd=donor_sd, response_sd=donor_sd / 2, log2fc=log2fc
+        )
         # One seed gives both studies the same genes.
         pilot = simulate(settings, 100 * seed + number)
         study = simulate(replace(settings, control_donors=12, case_donors=12), 100 * seed + number)
-        curve = scverdict.power(pilot, **design_of(pilot)).query("donors == 12 and pilot_cells")
+        curve = scverdict.power(pilot, **design_of(pilot)).query(f"donors == 12 and cells == {_CELLS}")
         in_pilot = scverdict.test(pilot, **design_of(pilot)).dropna(subset="pvalue")["gene"]
         size = study.var["true_log2fc"][in_pilot].abs().loc[lambda values: values > 0]
         predicted = np.interp(size, [0, *curve["log2fc"]], [0, *curve["power"]]).mean()

@@ -1,6 +1,5 @@
 """Measure the native batch corrections.
 
-    python benchmarks/corrections.py agreement REFERENCE
     python benchmarks/corrections.py speed --cells 7728 --genes 10278 --batches 7
     python benchmarks/corrections.py approximation
 
@@ -17,6 +16,7 @@ from unittest.mock import patch
 import click
 import numpy as np
 import pandas as pd
+from agreement import lin, signed_log_p
 from anndata import AnnData
 
 import scverdict
@@ -33,16 +33,6 @@ from scverdict.study.prepare import prepare
 NATIVE = ("ComBat", "limma_BEC", "RISC", "ZINB-WaVE", "MNN", "scMerge", "Seurat")
 WORKFLOWS = [row for row in BUILT_IN if any(step.name in NATIVE for step in row.steps)]
 DESIGN = {"condition": "group", "reference": "control", "batch": "batch"}
-
-
-def signed_log_p(table: pd.DataFrame) -> pd.Series:
-    return (np.sign(table["effect"]) * -np.log10(table["pvalue"].clip(lower=1e-15))).fillna(0)
-
-
-def concordance(first: pd.DataFrame, second: pd.DataFrame) -> float:
-    """Lin's concordance correlation of the signed -log10 p-values."""
-    x, y = signed_log_p(first), signed_log_p(second.loc[first.index])
-    return 1 - ((x - y) ** 2).mean() / (x.var(ddof=0) + y.var(ddof=0) + (x.mean() - y.mean()) ** 2)
 
 
 def score(table: pd.DataFrame, truth: pd.Series) -> float:
@@ -65,26 +55,6 @@ def simulated(cells: int, genes: int, batches: int, log2fc: float = 1.0) -> AnnD
 @click.group(help=__doc__)
 def main() -> None:
     pass
-
-
-@main.command()
-@click.argument("reference", type=click.Path(exists=True, file_okay=False, path_type=Path))
-def agreement(reference: Path) -> None:
-    """Concordance with the R results in the folder REFERENCE, and pAUPR on the paper's simulation."""
-    figures = {}
-    for dataset in ("small_4b", "lowdepth_2b", "paper_2b"):
-        theirs = pd.read_csv(reference / dataset / "results.tsv.gz", sep="\t", index_col="gene")
-        ours = results(reference / dataset, [row.name for row in WORKFLOWS], recipe="paper")
-        figures[dataset] = {
-            name: concordance(table, theirs[theirs["workflow"] == name]) for name, table in ours.items()
-        }
-    truth = pd.read_csv(reference / "paper_2b/genes.tsv", sep="\t", index_col="gene")["true_log2fc"]
-    published = pd.read_csv(reference / "published/scores.tsv", sep="\t", index_col=[0, 1])["paupr"]
-    standard = results(reference / "paper_2b", list(ours))
-    for recipe, tables in (("paper", ours), ("standard", standard)):
-        figures[f"pAUPR {recipe}"] = {name: score(table, truth) for name, table in tables.items()}
-    figures["pAUPR published"] = published["simul5"][list(ours)]
-    click.echo(pd.DataFrame(figures).round(4).to_string())
 
 
 @main.command()
@@ -137,7 +107,7 @@ def approximation() -> None:
             exact = results(study, names)
         for name in names:
             scores = [score(tables[name], study.var["true_log2fc"]) for tables in (exact, approximate)]
-            agreed = concordance(exact[name], approximate[name])
+            agreed = lin(signed_log_p(exact[name]), signed_log_p(approximate[name]))
             click.echo(f"{name:16} concordance {agreed:.3f}, pAUPR {scores[0]:.3f} -> {scores[1]:.3f}")
 
 
