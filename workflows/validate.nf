@@ -2,7 +2,7 @@ include { VALIDATE } from '../modules/validate'
 include { givenParameters } from './support/parameters'
 include { possibleSheet ; layOut } from './support/inputs'
 include { accept ; forget ; toJson } from './support/tasks'
-include { checkFolder } from './support/outputs'
+include { checkFolder ; checkNotAResult } from './support/outputs'
 
 // Checks the parameters and the output folder, and finds out which code the tasks run.
 workflow VALIDATE_RUN {
@@ -21,6 +21,7 @@ workflow VALIDATE_RUN {
         if (receipt.run.code != visible_code) {
             forget(receipt_file)
         }
+        checkNotAResult(receipt.run.input, receipt.run.outdir)
         checkFolder(receipt.run.outdir, receipt.run.writes)
         receipt.run
     }

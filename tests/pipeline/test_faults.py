@@ -86,6 +86,7 @@ def test_a_lost_task_and_one_that_can_never_fit_read_failed(faulty):
     assert "huge needs about 480.0 GB" in status.loc["huge", "reason"]
 
 
+@pytest.mark.slow
 def test_resume_after_nextflow_is_killed(tmp_path):
     options, pipeline = write_study(tmp_path), Pipeline(tmp_path)
     with pipeline.start(**options) as process:

@@ -35,6 +35,7 @@ def test_a_benchmark_takes_a_real_study(tmp_path):
     pd.testing.assert_frame_equal(scores_in(pipeline.results), scores_in(tmp_path / "expected"))
 
 
+@pytest.mark.filterwarnings("ignore:Writing zarr v2")
 def test_power_follows_an_edit_inside_a_zarr_store(tmp_path):
     options = write_study(tmp_path) | {"input": "study.zarr"}
     anndata.read_h5ad(tmp_path / "study.h5ad").write_zarr(tmp_path / "study.zarr")
@@ -49,6 +50,7 @@ def test_power_follows_an_edit_inside_a_zarr_store(tmp_path):
     assert "power.tsv" in differing(before, files_in(pipeline.results))
 
 
+@pytest.mark.slow
 def test_copied_staging_gives_the_same_files(tmp_path):
     options, pipeline = write_study(tmp_path), Pipeline(tmp_path)
     pipeline.run(**options, config=COPIED)

@@ -94,7 +94,9 @@ def test_each_mode_takes_its_own_parameters(values, message):
 
 def planned(names, sizes=((1000, 500, 10**5),)):
     defaults = catalog.select([catalog.DEFAULT])
-    return plan_part(Part("part-1", list(sizes)), catalog.select([catalog.DEFAULT, *names]), defaults, {})
+    return plan_part(
+        Part("part-1", list(sizes)), catalog.select([catalog.DEFAULT, *names]), defaults, {"engine": "native"}
+    )
 
 
 def test_every_workflow_runs_once_and_every_shared_step_too():

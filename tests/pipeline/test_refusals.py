@@ -51,6 +51,14 @@ def test_a_file_that_was_changed_since_is_never_replaced(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_earlier_result_is_not_replaced_by_the_run_that_reads_it(tmp_path):
+    options, pipeline = write_study(tmp_path), Pipeline(tmp_path)
+    pipeline.command_line("analyze", "results", **options)
+    run = pipeline.attempt(**options | {"input": "results/pseudobulk/pseudobulk.h5ad"})
+    assert_refused(run, "which this run would replace")
+
+
+@pytest.mark.slow
 def test_without_the_package_one_line_says_so(tmp_path):
     for name in ("bin", "conf", "modules", "workflows"):
         shutil.copytree(ROOT / name, tmp_path / "checkout" / name)

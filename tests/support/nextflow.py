@@ -64,7 +64,7 @@ class Pipeline:
 
     def start(self, *words, config="", **options):
         (self.folder / "test.config").write_text(config)
-        for name, value in options.items():
+        for name, value in (options | {"outdir": "results"}).items():
             words += (f"--{name}", ",".join(value) if isinstance(value, list) else value)
         own = {
             "SCVERDICT_PYTHON": sys.executable,

@@ -2,7 +2,7 @@
 // publishDir would leave an earlier run's tables and replace anyone's files, and a task cannot do the job,
 // since it may have no access to the folder.
 
-include { realPath } from './inputs'
+include { locate ; realPath } from './inputs'
 include { readJson ; toJson } from './tasks'
 
 def publish(results, outdir, failed) {
@@ -14,7 +14,8 @@ def publish(results, outdir, failed) {
     }
     catch (IOException problem) {
         scratch.deleteDir()
-        error("Cannot write to ${outdir}: ${problem.message}. Mend that, and run again with -resume.")
+        def reason = problem instanceof java.nio.file.FileSystemException ? problem.reason : null
+        error("Cannot write to ${outdir}: ${reason ?: problem}. Mend that, and run again with -resume.")
     }
     withParent(folder.resolve("pipeline_info/versions-${workflow.runName}.json")).text = toJson(
         [nextflow: "${workflow.nextflow.version}", pipeline: workflow.manifest.version, commit: workflow.commitId, profile: workflow.profile]
@@ -36,6 +37,14 @@ def checkFolder(outdir, names) {
     def foreign = present - ownFiles(folder)
     if (foreign) {
         error("${outdir} already has '${foreign.join("', '")}', which scverdict did not write or which has been changed since. Move that away, or choose another output folder.")
+    }
+}
+
+def checkNotAResult(input, outdir) {
+    def folder = file(outdir, glob: false)
+    def results = recorded(folder).collect { entry -> folder.resolve(entry[0]) }.findAll { path -> path.exists() }
+    if (input && realPath(locate(input, null)) in results.collect { path -> realPath(path) }) {
+        error("${input} is a result in ${outdir}, which this run would replace. Choose another folder.")
     }
 }
 

@@ -13,7 +13,10 @@ Declared = Mapping[str, Mapping[str, Any]]
 
 RUN: Declared = {
     "input": {"kind": "file", "help": "The counts, in any supported format, or a sample sheet."},
-    "outdir": {"kind": "file", "help": "The output folder.", "default": "results"},
+    "outdir": {
+        "kind": "file",
+        "help": "The output folder; by default results, or results-MODE for the other modes.",
+    },
     "mode": {
         "kind": "text",
         "help": "The job to run.",

@@ -50,7 +50,7 @@ def plan_part(
     def step(process: str, name: str, rows: Sequence[Workflow], steps: list[Step], after: str = "") -> Any:
         meta: dict[str, Any] = {"id": f"{part.name} {task_name(name)}", "part": part.name}
         meta |= {"process": process, "after": after}
-        meta |= part.needs(max(step.dense_bytes for step in steps))
+        meta |= part.needs(max(step.bytes_per_entry(job["engine"]) for step in steps))
         meta["gpu"] = not after and any(step.uses_gpu for step in steps)
         return {"meta": meta, "job": job | {"workflows": [row.name for row in rows]}}
 
