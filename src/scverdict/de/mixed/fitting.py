@@ -17,6 +17,9 @@ from scverdict.study.design import Design
 from scverdict.study.model import Model, build_model
 from scverdict.study.observations import Observations
 
+#: What two groups of three cells have. With fewer, the samples carry the variance and its uncertainty.
+_LEAST_DF = 4
+
 
 @dataclass(frozen=True)
 class MixedFit:
@@ -95,7 +98,7 @@ def fit(observations: Observations) -> MixedFit:
     variance = posterior.mean(variances) + disagreement
 
     # Satterthwaite's degrees of freedom: the cells' estimate of their variance is only a part of the whole.
-    df = max(cell_df, model.residual_df) * (variance / from_cells) ** 2
+    df = max(cell_df, model.residual_df, _LEAST_DF) * (variance / from_cells) ** 2
     change = _change_at_null(model, rates, levels, effect)
     log_pvalue, interval = tail_and_interval(posterior.probability, fits.effect - mode, variances, change, df)
     return MixedFit(

@@ -45,7 +45,11 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
 
     The cells of one size bin share a weight, so one pass over the nonzeros is enough. The equation is linear
     in the counts, so a wrong dispersion costs precision but brings no bias, however the samples' depths
-    differ. The dispersion is the one that reproduces the observed variance of the scores.
+    differ.
+
+    A count's variance is burst × mean + dispersion × mean², fitted to the observed variance of the scores.
+    The burst is 1, as in the negative binomial, unless the counts vary less than that, or vary mostly by
+    whether a cell has any. A few large counts among zeros are then taken as the few events that they are.
     """
     n_cells = np.bincount(sample, minlength=n_samples)
     deviation = np.log(size)
