@@ -225,3 +225,12 @@ def test_every_figure_of_the_report_is_drawn(finished):
         "similarity",
         "grades",
     }
+
+
+def test_a_run_in_which_nothing_can_be_tested_says_why(tmp_path):
+    suite = write_suite(
+        tmp_path, regimes=[{"name": "one", "simulator": "splatter", "settings": SMALL | {"max_zero_rate": 0}}]
+    )
+    result = run_command("benchmark", suite, "-o", tmp_path / "out")
+    assert "no gene passes the simulator's filter" in result.output
+    assert set(read_output(tmp_path / "out" / "scores.tsv")["status"]) == {"skipped"}

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 from support.commands import run_command
@@ -108,3 +110,9 @@ def test_gene_counts_on_the_islam_data_are_within_five_percent_of_lis():
         "li2023", regime="islam", data=SHARED / "data" / "islam", workflow=list(published)
     )
     assert benchmark.scores.set_index("workflow")["called"].to_dict() == pytest.approx(published, rel=0.05)
+
+
+def test_the_manuals_example_suite_is_valid(tmp_path):
+    page = (Path(__file__).parents[2] / "docs" / "benchmarks.md").read_text()
+    (tmp_path / "own.yaml").write_text(page.split("```yaml\n")[1].split("```")[0])
+    assert [len(read_suite(tmp_path / "own.yaml", size).scenarios) for size in ("quick", "full")] == [2, 5]

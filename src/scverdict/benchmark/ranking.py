@@ -45,7 +45,7 @@ def leaderboard(scores: pd.DataFrame, means: pd.DataFrame) -> pd.DataFrame:
 def scalability(timed: pd.DataFrame) -> float:
     """α, the slope of seconds on √(cells × genes); NaN where the data sets are of nearly one size."""
     size = np.sqrt(timed["cells"].to_numpy(float) * timed["genes"].to_numpy(float))
-    return float(np.polyfit(size, timed["cpu_seconds"], 1)[0]) if size.max() >= 1.25 * size.min() else np.nan
+    return float(np.polyfit(size, timed["cpu_seconds"], 1)[0]) if size.max() >= 1.5 * size.min() else np.nan
 
 
 def _graded(good: pd.Series, poor: pd.Series) -> pd.Series:

@@ -29,6 +29,8 @@ _HEADERS = {
     "sign_error_called_pct": "among called, %",
     "sign_error_large_pct": "among called and large, %",
     "false_positive_pct": "false positives, %",
+    "pvalue": "p-value",
+    "qvalue": "q-value",
     "ks_distance": "KS distance",
     "ks_pvalue": "KS p-value",
     "bakers_gamma": "Baker's gamma",
@@ -38,7 +40,7 @@ _SHOWN_LINES = 6
 
 
 def _title(column: str) -> str:
-    return _HEADERS.get(column, column.replace("_", " "))
+    return _HEADERS.get(column, column.replace("_", " ").replace("pvca", "PVCA"))
 
 
 def _table(frame: pd.DataFrame, caption: str = "", page: int = 10) -> Table:
@@ -54,6 +56,8 @@ def _per_regime(
         regime: list(blocks(regime, rows.drop(columns="regime")))
         for regime, rows in table.groupby("regime", sort=False)
     }
+    if len(panels) == 1:
+        return [block for regime, shown in panels.items() for block in (Text(regime, "heading"), *shown)]
     return [Tabs("Regime", dict(panels))]
 
 
@@ -232,7 +236,7 @@ class _Report:
         if timed.empty:
             return
         caption = "CPU time per data set. A step that workflows share counts in full for each."
-        yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log")
+        yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log", dtick=1)
         board = self.tables["leaderboard"].dropna(subset="cpu_seconds").sort_values("cpu_seconds")
         caption = "Mean time, peak memory beyond the data, and the slope α of seconds on √(cells × genes)."
         yield _table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], caption)

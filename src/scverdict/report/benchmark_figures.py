@@ -47,22 +47,25 @@ def box_plot(
     mark: float | None = None,
     **axis: Any,
 ) -> Figure:
-    """One box per workflow, the best first; `mark` draws a line across."""
+    """One box per workflow, or a dot for one data set, the best first; `mark` draws a line across."""
     scores = scores.dropna(subset=score)
     order = scores.groupby("workflow")[score].median().sort_values(ascending=lower_is_better).index
     by_family = dict(list(scores.groupby(scores["workflow"].map(_family))))
-    few = scores["workflow"].value_counts().max() <= 6
+    most = scores["workflow"].value_counts().max()
+    box = {
+        "type": "box",
+        "line": {"width": 1.2},
+        "boxpoints": "all" if most <= 6 else "outliers",
+        "pointpos": 0,
+    }
+    style = box if most > 1 else {"mode": "markers"}
     traces = [
         {
-            "type": "box",
+            **style,
             "name": family,
             "x": rows["workflow"],
             "y": rows[score],
-            "marker": {"color": colour, "size": 4},
-            "line": {"width": 1.2},
-            "boxpoints": "all" if few else "outliers",
-            "pointpos": 0,
-            "jitter": 0.3,
+            "marker": {"color": colour, "size": 4 if most > 1 else 10},
         }
         for family, colour in _FAMILY_COLOURS.items()
         if (rows := by_family.get(family)) is not None
@@ -87,7 +90,7 @@ def box_plot(
         "yaxis": _axis(title, **axis),
         "legend": _LEGEND_ON_TOP,
         "shapes": [] if mark is None else [line],
-        "height": 420,
+        "height": 460,
     }
     return Figure(traces, layout, caption, score)
 

@@ -89,6 +89,8 @@ def _read_known_genes(path: str) -> pd.Series:
         if found.empty:
             raise InputError(f"No gene of the survival table {path!r} is prognostic at q < {ALPHA}.")
         return pd.Series(1.0, found["gene"])
+    if table.shape[1] == 2 and pd.notna(pd.to_numeric(table.columns[1], errors="coerce")):
+        raise InputError(f"{path!r} has no header. Add one that names its columns gene and weight.")
     names, weight = table[gene_column(table)], header(table, ("weight",))
     if table.shape[1] == 1:
         names = pd.Series([table.columns[0], *names])  # a plain list has no header, and a header is no gene
@@ -104,7 +106,7 @@ def score_outside(
     results: pd.DataFrame, outside: Outside, enriched: Collection[str] | None = None
 ) -> dict[str, pd.DataFrame]:
     """The tables of `evaluate` for each cell type and contrast of a results table, under those columns."""
-    found = []
+    found: list[tuple[str, pd.DataFrame]] = []
     for (cell_type, contrast), rows in results.groupby(["cell_type", "contrast"], sort=False, observed=True):
         tested = rows[rows["log10_pvalue"].notna()]
         genes = tested[["gene", "symbol"]].drop_duplicates("gene").sort_values("gene")

@@ -61,7 +61,7 @@ def cox(time: Floats, event: Flags, expression: Floats, covariates: Floats) -> t
 
 
 def _coded(patients: pd.DataFrame) -> Floats:
-    columns = [np.empty((len(patients), 0))]
+    columns: list[Floats] = [np.empty((len(patients), 0))]
     for name in patients.columns.intersection(COVARIATES):
         numbers = as_numbers(patients[name])
         columns.append(

@@ -6,6 +6,7 @@ that needs changed genes is NaN where there are none.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ class Calls:
         return Calls(self.effect[genes], self.log10_pvalue[genes], self.qvalue[genes])
 
 
-def _mean(values: Sequence[float] | Flags) -> float:
+def _mean(values: Sequence[Any] | Flags) -> float:
     return float(np.mean(values)) if len(values) else np.nan
 
 

@@ -30,4 +30,4 @@ def detected_in_every_batch(counts: csc_array, batch: Ints, max_zero_rate: float
     """The gene filter of Nguyen 2023's simulations. A rate of 1 keeps every gene."""
     cells = np.bincount(batch)[:, None]
     zeros = cells - detected_by_group(counts, batch, len(cells))
-    return (zeros / cells < max_zero_rate).all(axis=0) | (max_zero_rate >= 1)
+    return np.asarray((zeros / cells < max_zero_rate).all(axis=0) | (max_zero_rate >= 1))

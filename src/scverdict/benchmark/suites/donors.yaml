@@ -25,7 +25,7 @@ regimes:
   - {name: nested_3v3, settings: {control_donors: 3, case_donors: 3}}
   - {name: nested_5v5}
   - {name: nested_10v10, settings: {control_donors: 10, case_donors: 10, batches: 2, log2fc: 0.6}}
-  - {name: nested_20v20, settings: {control_donors: 20, case_donors: 20, batches: 4, log2fc: 0.4}, quick: false}
+  - {name: nested_20v20, settings: {control_donors: 20, case_donors: 20, batches: 4, log2fc: 0.4}}
   - {name: paired_2, settings: {design: paired, control_donors: 2, case_donors: 2}}
   - {name: paired_3, settings: {design: paired, control_donors: 3, case_donors: 3}}
   - {name: paired_8, settings: {design: paired, control_donors: 8, case_donors: 8, log2fc: 0.5}}

@@ -21,12 +21,12 @@ defaults:
 
 regimes:
   - name: depth77_zero80_large_2b
-    quick: &quick_depth77
-      settings: {genes: 1500, library_location: 9.8}
-      vary: [{control_share: 0.3}]
+    quick:
+      settings: &fewer_genes {genes: 1500, library_location: 9.8}
+      vary: [{control_share: 0.8}, {control_share: 0.6}, {control_share: 0.3}]
   - name: depth77_zero80_small_2b
     settings: {batch_effect: 0.04}
-    quick: *quick_depth77
+    quick: {settings: *fewer_genes, vary: [{control_share: 0.3}]}
   - name: depth77_zero80_large_7b
     settings: {batch_cells: &seven [100, 150, 200, 300, 400, 500, 750], batch_effect: 0.2, de_effect: 0.15}
     quick: &quick_seven
@@ -66,7 +66,7 @@ regimes:
       - {control_share: 0.3, dropout_midpoint: 0.01}
       - {control_share: 0.2, dropout_midpoint: 0.05}
     quick:
-      settings: {genes: 1000, library_location: 9.4}
+      settings: {genes: 2000, library_location: 10.1}
       vary: [{control_share: 0.3, dropout_midpoint: 0.01}]
   - name: depth77_zero40_small_2b
     settings: {batch_effect: 0.04}
