@@ -1,4 +1,4 @@
-include { readJson } from './tasks'
+include { groovyJson } from './tasks'
 
 // The parameters for Python to check. Nextflow turns 01 into 1 and keeps only the last of a repeated
 // parameter, so those on the command line are passed on as they were typed.
@@ -24,7 +24,9 @@ def valueOrNull(word) {
 }
 
 def usage() {
-    def schema = readJson(projectDir.resolve('nextflow_schema.json'))
+    // Unlike readJson's, this parser keeps the order of the file.
+    def parser = groovyJson('JsonSlurper').getConstructor().newInstance()
+    def schema = parser.parseText(projectDir.resolve('nextflow_schema.json').text)
     def groups = schema['$defs'].values().collect { group ->
         def lines = group['properties'].collect { name, about ->
             "  --${name.padRight(22)}${about.description}" + (about['default'] ? " [${about['default']}]" : '')
