@@ -1,6 +1,7 @@
 """scGen's batch removal (Lotfollahi et al. 2019), on torch: its own package no longer imports."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -101,14 +102,22 @@ def _train(network: Autoencoder, cells: Tensor, device: torch.device, stop_early
     # Batch normalisation fails on a last step of one cell.
     n_training -= n_training % _CELLS_PER_STEP == 1
     training, held_out = torch.randperm(len(cells)).tensor_split([n_training])
-    optimiser = torch.optim.Adam(network.parameters(), lr=1e-3, eps=0.01, weight_decay=1e-6, fused=True)
+    on_gpu = device.type == "cuda"
+    optimiser = torch.optim.Adam(
+        network.parameters(), lr=1e-3, eps=0.01, weight_decay=1e-6, fused=True, capturable=on_gpu
+    )
+
+    def learn(some_cells: Tensor) -> None:
+        optimiser.zero_grad()
+        (network(some_cells, _KL_WEIGHT) / (2 * len(some_cells))).backward()
+        optimiser.step()
+
+    step = _replayed(learn, device) if on_gpu else learn
     lowest_loss, best_epoch = math.inf, 0
     for epoch in range(1, (MOST_EPOCHS if stop_early else PAPER_EPOCHS) + 1):
         network.train()
         for rows in training[torch.randperm(n_training)].split(_CELLS_PER_STEP):
-            optimiser.zero_grad()
-            (network(cells[rows].to(device), _KL_WEIGHT) / (2 * len(rows))).backward()
-            optimiser.step()
+            step(cells[rows])
         if stop_early:
             network.eval()
             with torch.no_grad():
@@ -119,3 +128,25 @@ def _train(network: Autoencoder, cells: Tensor, device: torch.device, stop_early
             elif epoch - best_epoch >= PATIENCE:
                 break
     return epoch
+
+
+def _replayed(learn: Callable[[Tensor], None], device: torch.device) -> Callable[[Tensor], None]:
+    """`learn` as a CUDA graph. A step is so small that launching its kernels takes most of its time."""
+    recorded: dict[int, tuple[torch.cuda.CUDAGraph, Tensor]] = {}
+
+    def step(cells: Tensor) -> None:
+        if len(cells) in recorded:
+            graph, slot = recorded[len(cells)]
+            slot.copy_(cells)
+            graph.replay()
+            return
+        # Recording runs nothing, and must follow a real step on a stream of its own.
+        graph, slot, stream = torch.cuda.CUDAGraph(), cells.to(device), torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            learn(slot)
+        with torch.cuda.graph(graph, stream=stream):
+            learn(slot)
+        recorded[len(cells)] = graph, slot
+
+    return step
