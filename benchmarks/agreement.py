@@ -1,10 +1,11 @@
 """Every native workflow against the stored results and times of its R original, under the paper's recipe.
 
-    python benchmarks/agreement.py REFERENCE [--retimed TIMINGS]
+    python benchmarks/agreement.py REFERENCE [--retime]
 
 REFERENCE is the folder of reference studies. Concordance is Lin's, of sign(effect) × -log10 p with p floored
 at 1e-15, and the lowest over the three studies is shown. Times are CPU seconds on paper_2b, one thread, each
 workflow alone with all its steps; like R's, they start from counts and a design that are ready in memory.
+With --retime, a workflow whose R packages are installed is timed again through `--engine r`, and marked *.
 """
 
 import logging
@@ -44,8 +45,8 @@ def read(path: Path, index: str | list[str]) -> pd.DataFrame:
 
 @click.command(help=__doc__)
 @click.argument("reference", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--retimed", type=click.Path(exists=True, path_type=Path), help="R's times on this machine.")
-def main(reference: Path, retimed: Path | None) -> None:
+@click.option("--retime", is_flag=True)
+def main(reference: Path, retime: bool) -> None:
     logging.disable(logging.WARNING)
     rows = []
     truth = read(reference / "paper_2b/genes.tsv", "gene")["true_log2fc"]
@@ -73,14 +74,19 @@ def main(reference: Path, retimed: Path | None) -> None:
     ]
 
     table["R seconds"] = read(reference / "paper_2b/timings.tsv", "workflow")["cpu_seconds"]
-    if retimed:
-        table.update(read(retimed, "workflow")["cpu_seconds"].rename("R seconds"))
     comparison = next(prepare(reference / "paper_2b", Options.parse(OPTIONS))[1])
+    retimed = {}
     with use_threads(1):
         for name in table["R seconds"].dropna().index:
-            table.loc[name, "seconds"] = cpu_seconds(
-                partial(run_workflows, comparison, [all_workflows()[name]], PAPER)
-            )
+            row = all_workflows()[name]
+            table.loc[name, "seconds"] = cpu_seconds(partial(run_workflows, comparison, [row], PAPER))
+            if retime and all(step.r_function for step in (row.test, row.correction, row.weights) if step):
+                # A quick one runs twice, so that loading its packages is not timed.
+                for _ in range(2 if table.loc[name, "R seconds"] < 5 else 1):
+                    (outcome,) = run_workflows(comparison, [row], PAPER, "r")
+                if outcome.status == "ok":
+                    table.loc[name, "R seconds"], retimed[name] = outcome.cpu_seconds, f"{name} *"
+    table = table.rename(index=retimed)
     table.loc["all"] = table[["R seconds", "seconds"]].sum()
     table["times faster"] = table["R seconds"] / table["seconds"]
     formats = [".5f", ".5f", ".2f", ".2f", ".4g", ".3g", ".0f"]

@@ -46,7 +46,8 @@ def summarise(table: pd.DataFrame) -> None:
     table["regime_fdp"] = table.groupby(["regime", "workflow"])["true_fdp"].transform("mean")
     chosen = table[table["chosen"]].set_index("study")
     valid, invalid = table[table["regime_fdp"] <= VALID], table[table["regime_fdp"] > INVALID]
-    gap = valid.groupby("study")["true_f05"].max() - chosen["list_true_f05"]
+    contenders = table[(table["regime_fdp"] <= VALID) | table["chosen"]]
+    gap = contenders.groupby("study")["true_f05"].max() - chosen["list_true_f05"]
     means = table[table["true_f05"].notna()].groupby(["regime", "workflow"])[["fdp", "true_fdp"]].mean()
     click.echo(f"{len(chosen)} studies; chosen: {chosen['workflow'].value_counts().to_dict()}")
     click.echo(f"Verdicts on the chosen: {chosen['verdict'].value_counts().to_dict()}")

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 
+from numba.core.event import Event, Listener, register
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
@@ -23,6 +24,23 @@ def note_line(note: Note) -> str:
 def log_notes(notes: Iterable[Note]) -> None:
     for note in notes:
         log.log(_LEVELS.get(note.kind, logging.WARNING), "%s", note_line(note))
+
+
+class _CompileNotice(Listener):
+    """numba announces a compilation only where its cache has no kernel."""
+
+    told = False
+
+    def on_start(self, event: Event) -> None:
+        if not self.told:
+            self.told = True
+            log.info("Compiling kernels, which later runs reuse. This can take a minute.")
+
+    def on_end(self, event: Event) -> None:
+        pass
+
+
+register("numba:compile", _CompileNotice())
 
 
 @contextmanager
