@@ -117,7 +117,7 @@ def verdicts(
 @main.command()
 @click.option("--seed", default=1)
 def power(seed: int) -> None:
-    """Predict the power of 12 donors a side from 4. In the larger study a tenth of the genes change."""
+    """From 4 donors a side, predict the power of 12, at the number of cells that those 12 have."""
     errors = []
     for number, (design, donor_sd, log2fc) in enumerate(
         product(("nested", "paired"), (0.1, 0.3), (0.25, 0.5, 1.0))
@@ -128,10 +128,12 @@ def power(seed: int) -> None:
         # One seed gives both studies the same genes.
         pilot = simulate(settings, 100 * seed + number)
         study = simulate(replace(settings, control_donors=12, case_donors=12), 100 * seed + number)
-        curve = scverdict.power(pilot, **design_of(pilot)).query(f"donors == 12 and cells == {_CELLS}")
+        curves = scverdict.power(pilot, **design_of(pilot)).query("donors == 12")
+        cells = study.obs.groupby(["donor", "group"], observed=True).size().median()
+        curve = {fold: np.interp(cells, one["cells"], one["power"]) for fold, one in curves.groupby("log2fc")}
         in_pilot = scverdict.test(pilot, **design_of(pilot)).dropna(subset="pvalue")["gene"]
         size = study.var["true_log2fc"][in_pilot].abs().loc[lambda values: values > 0]
-        predicted = np.interp(size, [0, *curve["log2fc"]], [0, *curve["power"]]).mean()
+        predicted = np.interp(size, [0, *curve], [0, *curve.values()]).mean()
         found = (
             scverdict.test(study, **design_of(study)).set_index("gene")["qvalue"][size.index] < 0.05
         ).mean()

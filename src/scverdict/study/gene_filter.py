@@ -6,7 +6,7 @@ from scverdict.arrays import Flags, Floats
 from scverdict.recipes import Recipe
 from scverdict.study.design import NEITHER, Design
 
-_LEAST_COUNT = 10
+LEAST_COUNT = 10
 _LEAST_TOTAL = 15
 _LARGE_GROUP = 10
 _LARGE_GROUP_SHARE = 0.7
@@ -29,7 +29,7 @@ def testable_genes(sums: Floats, detected: Floats, design: Design, recipe: Recip
 def _samples_expressing(sums: Floats) -> Floats:
     """As edgeR's filterByExpr: samples where the gene reaches 10 counts at the median library size."""
     size = sums.sum(axis=1)
-    return np.asarray((sums * np.median(size) >= _LEAST_COUNT * size[:, None]).sum(axis=0))
+    return np.asarray((sums * np.median(size) >= LEAST_COUNT * size[:, None]).sum(axis=0))
 
 
 def _samples_needed(design: Design) -> float:

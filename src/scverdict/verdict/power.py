@@ -11,6 +11,7 @@ from scverdict.de.mixed.regression import regress
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import REFERENCE, TARGET
+from scverdict.study.gene_filter import LEAST_COUNT
 
 #: Power at a false discovery rate depends on how many genes change; this share is assumed.
 CHANGED_SHARE = 0.1
@@ -20,6 +21,8 @@ _PRIOR_DF = 8
 #: The cells' noise is known nearly exactly, so its degrees of freedom only need to be many.
 _MOST_DF = 1000
 _MOST_GENES = 2000
+#: How far, in log counts, chance moves a gene across the filter's threshold.
+_FILTER_BLUR = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,8 @@ class Noise:
     #: The part of the sampling variance that falls as the gene's rate rises, at the reference's rate.
     shot: Floats
     excess: Floats
+    #: Per gene, its mean count in a cell.
+    rate: Floats
     #: The pilot's median cells per sample.
     cells: float
     #: Per tested gene, the smallest |log2 fold change| that the study itself would find 4 times in 5.
@@ -56,6 +61,7 @@ def noise_of(comparison: Comparison, fit: MixedFit) -> Noise:
         between=by_side(fit.between_variance),
         shot=by_side(rates.shot * cells / rate),
         excess=by_side(rates.excess * cells),
+        rate=rate[genes],
         cells=float(np.median(cells[sides[0] | sides[1]])),
         detectable=_detectable(fit),
     )
@@ -64,7 +70,10 @@ def noise_of(comparison: Comparison, fit: MixedFit) -> Noise:
 def power(noise: Noise, donors: int, cells: float, log2fc: float) -> float:
     """The share of changed genes found at q < 0.05, with `donors` on each side (in all, if paired)."""
     # Half of the genes go up and half down, and a gene that falls is counted less precisely.
-    shot = np.array([noise.shot[0] + noise.shot[1] * 2.0**change for change in (log2fc, -log2fc)])
+    fold = 2.0 ** np.array([[log2fc], [-log2fc]])
+    shot = noise.shot[0] + noise.shot[1] / fold
+    # A gene must first pass the filter, which takes about so many counts in the middle sample.
+    tested = ndtr(np.log(cells * noise.rate * np.sqrt(fold) / LEAST_COUNT) / _FILTER_BLUR)
     between = noise.between.sum(axis=0)
     variance = between + (shot + noise.excess.sum(axis=0)) / cells
     df = _degrees_of_freedom(donors - 1 if noise.paired else 2 * donors - 2, between / variance)
@@ -74,7 +83,7 @@ def power(noise: Noise, donors: int, cells: float, log2fc: float) -> float:
     for _ in range(12):
         cutoff = ALPHA * CHANGED_SHARE * max(found, 1e-3) / (1 - ALPHA * (1 - CHANGED_SHARE))
         critical = _critical(cutoff, df)
-        found = float(ndtr((z - critical) / np.sqrt(1 + critical**2 / (2 * df))).mean())
+        found = float((tested * ndtr((z - critical) / np.sqrt(1 + critical**2 / (2 * df)))).mean())
     return found
 
 
