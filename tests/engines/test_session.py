@@ -29,7 +29,7 @@ def ask(before="", folder=None, **environment):
 
 
 def test_without_rpy2_it_names_the_extra():
-    assert "pip install 'scverdict[r]'" in ask("import sys; sys.modules['rpy2'] = None")
+    assert "scverdict's extra 'r'" in ask("import sys; sys.modules['rpy2'] = None")
 
 
 @pytest.mark.r

@@ -1,5 +1,6 @@
 """One embedded R, and calls to the functions in `r/`. Only numbers go in, never a user's text."""
 
+import os
 from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from scverdict.arrays import Floats, Matrix
 from scverdict.errors import Skip
 
 _SCRIPTS = Path(__file__).with_name("r")
+_LIBRARY_PATH = "LD_LIBRARY_PATH"
 _one_at_a_time = RLock()
 
 
@@ -70,10 +72,14 @@ def _session() -> tuple[ModuleType, Any]:
         if not embedded.isinitialized():
             # R would otherwise load any .RData that lies in the working directory.
             embedded.set_initoptions(("rpy2", "--quiet", "--no-save", "--no-restore"))
+            # rpy2 exports R's library path, with which a child Python may load another's libpython.
+            search_path = os.environ.get(_LIBRARY_PATH)
             rinterface.initr(interactive=False)
+            os.environ.pop(_LIBRARY_PATH, None)
+            os.environ.update({} if search_path is None else {_LIBRARY_PATH: search_path})
     except (ImportError, OSError, RuntimeError, ValueError) as error:
         if isinstance(error, ModuleNotFoundError) and error.name == "rpy2":
-            raise Skip("the R engine needs rpy2: install R, then run pip install 'scverdict[r]'") from error
+            raise Skip("the R engine needs rpy2: install R, then scverdict's extra 'r'") from error
         raise Skip(f"rpy2 cannot start R ({error}): install R, and put it on PATH or set R_HOME") from error
     base = rinterface.baseenv
     # Below the global environment, so that a notebook's own R variables mask nothing.

@@ -14,15 +14,18 @@ LEAST_SHARE, MOST_SHARE = 0.05, 0.3
 #: the study has too few changes of its own, the rest are about as large as the second figure.
 _SMALLEST, _TYPICAL = 0.2, 1.0
 _LARGEST = 5.0
+#: In standard errors.
+_VISIBLE = 2
 _EXPRESSION_CLASSES = 10
 
 
 @dataclass(frozen=True)
 class Effects:
     """The posterior of each gene's effect, under a prior learned across genes: a spike at 0 and normals of
-    growing width. All but `estimate` are components × genes."""
+    growing width. The last three are components × genes."""
 
     estimate: Floats
+    standard_error: Floats
     cumulative: Floats
     mean: Floats
     sd: Floats
@@ -37,7 +40,11 @@ class Effects:
         prior = mixture_weights(likelihood, np.append(10.0, np.full(len(widths) - 1, 0.1)))
         joint = np.cumsum(likelihood * prior[:, None], axis=0)
         return cls(
-            estimate, joint / joint[-1], estimate * widths / total, standard_error * np.sqrt(widths / total)
+            estimate,
+            standard_error,
+            joint / joint[-1],
+            estimate * widths / total,
+            standard_error * np.sqrt(widths / total),
         )
 
     def draw(self, rng: np.random.Generator) -> Floats:
@@ -49,6 +56,14 @@ class Effects:
         genes = np.arange(self.mean.shape[1])
         component = (rng.random(len(genes)) > self.cumulative).sum(axis=0)
         return rng.normal(self.mean[component, genes], self.sd[component, genes])
+
+    def draw_visible(self, rng: np.random.Generator) -> Floats:
+        """A draw without the effects that are too small to see.
+
+        The data cannot tell those from none. Planting them would hide false calls among true ones.
+        """
+        drawn = self.draw(rng)
+        return np.where(np.abs(drawn) >= _VISIBLE * self.standard_error, drawn, 0)
 
 
 def spike_ins(real: Floats, expression: Floats, span: float, rng: np.random.Generator) -> Floats:

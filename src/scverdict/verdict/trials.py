@@ -63,7 +63,7 @@ class Trials:
         base = self._base
         rng = np.random.default_rng([base.seed, NULLS.index(null), number])
         design = self.relabellings[number % len(self.relabellings)] if null == "relabelled" else base.design
-        real, similar = (self._effects.draw(rng)[self._genes] for _ in range(2))
+        real, similar = self._effects.draw(rng)[self._genes], self._effects.draw_visible(rng)[self._genes]
         truth = spike_ins(similar, base.sums.sum(axis=0), float(np.ptp(design.tested)), rng)
         change = -np.outer(base.design.tested, real)
         counts = base.counts
