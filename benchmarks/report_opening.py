@@ -17,11 +17,14 @@ def main(report: Path, picture: str | None) -> None:
         page = browser.new_page(viewport={"width": 1200, "height": 1080}, offline=True)
         start = time.perf_counter()
         page.goto(report.resolve().as_uri() + ("" if picture else "#section-2"))
+        opened = time.perf_counter() - start
         page.wait_for_selector(".js-plotly-plot .point")
+        drawn = time.perf_counter() - start
         click.echo(
-            f"{report.stat().st_size / 1e6:.1f} MB; first figure after {time.perf_counter() - start:.2f} s"
+            f"{report.stat().st_size / 1e6:.1f} MB; open after {opened:.2f} s, first figure at {drawn:.2f} s"
         )
         if picture:
+            page.locator(".js-plotly-plot").nth(1).wait_for()
             page.screenshot(path=picture)
 
 

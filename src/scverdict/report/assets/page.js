@@ -3,17 +3,25 @@
 const dataOf = (figure) => JSON.parse(figure.querySelector("script").textContent);
 
 function draw(figure) {
+  // The library takes a second to start, which the text and tables need not wait for.
+  if (!window.Plotly) {
+    document.head.append(Object.assign(document.createElement("script"), { text: document.getElementById("plotly").text }));
+  }
   const { data, layout } = dataOf(figure);
   const config = { responsive: true, displayModeBar: false };
   figure.drawn ??= Plotly.newPlot(figure.querySelector(".plot"), data, layout, config);
   return figure.drawn;
 }
 
+// One figure at a time, so that each is painted as soon as it is ready.
+const painted = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done, 20)));
+let queue = painted();
+
 const watcher = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) {
     if (isIntersecting) {
       watcher.unobserve(target);
-      draw(target);
+      queue = queue.then(() => draw(target)).catch(console.error).then(painted);
     }
   }
 }, { rootMargin: "300px" });
