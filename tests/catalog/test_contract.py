@@ -67,7 +67,7 @@ def test_contract(name):
 
     pd.testing.assert_frame_equal(shuffled, plain, check_exact=True)
     if any(step.uses_gpu for step in row.steps):  # torch sums in an order that follows its threads
-        assert np.corrcoef(*(t.sort_values("gene")["effect"] for t in (threaded, plain)))[0, 1] > 0.99
+        assert threaded.set_index("gene")["effect"].corr(plain.set_index("gene")["effect"]) > 0.99
     else:
         pd.testing.assert_frame_equal(threaded, plain, check_exact=True)
 

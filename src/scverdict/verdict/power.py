@@ -72,8 +72,8 @@ def power(noise: Noise, donors: int, cells: float, log2fc: float) -> float:
     # Half of the genes go up and half down, and a gene that falls is counted less precisely.
     fold = 2.0 ** np.array([[log2fc], [-log2fc]])
     shot = noise.shot[0] + noise.shot[1] / fold
-    # A gene must first pass the filter, which takes about so many counts in the middle sample.
-    tested = ndtr(np.log(cells * noise.rate * np.sqrt(fold) / LEAST_COUNT) / _FILTER_BLUR)
+    # A gene must first pass the filter, which takes about so many counts on its higher side.
+    tested = ndtr(np.log(cells * noise.rate * np.sqrt(np.maximum(fold, 1)) / LEAST_COUNT) / _FILTER_BLUR)
     between = noise.between.sum(axis=0)
     variance = between + (shot + noise.excess.sum(axis=0)) / cells
     df = _degrees_of_freedom(donors - 1 if noise.paired else 2 * donors - 2, between / variance)
