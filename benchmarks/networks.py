@@ -52,14 +52,13 @@ def main() -> None:
 @click.argument("method", type=click.Choice(list(WORKFLOWS)))
 @click.option("--recipe", type=click.Choice(list(RECIPES)), default="paper")
 @click.option("--seed", default=0)
-@click.option("--threads", default=1)
-def correct(study: Path, out: Path, method: str, recipe: str, seed: int, threads: int) -> None:
+def correct(study: Path, out: Path, method: str, recipe: str, seed: int) -> None:
     """Write one corrected matrix, and print the time that it took, with the library's import."""
     observations, _ = observed(study, method, recipe, seed)
     step = WORKFLOWS[method][0].correction
     assert step is not None
     start = time.perf_counter()
-    with use_threads(threads):
+    with use_threads(1):
         correction = step.load()(observations, RECIPES[recipe])
     print(f"{method} {recipe} seed {seed}: {time.perf_counter() - start:.1f} s", *correction.notes, sep="; ")
     out.mkdir(parents=True, exist_ok=True)

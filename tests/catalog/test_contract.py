@@ -66,10 +66,7 @@ def test_contract(name):
     assert (np.sign(plain.set_index("gene")["effect"][truth.index]) == np.sign(truth)).mean() >= 0.9
 
     pd.testing.assert_frame_equal(shuffled, plain, check_exact=True)
-    if any(step.uses_gpu for step in row.steps):  # torch sums in an order that follows its threads
-        assert threaded.set_index("gene")["effect"].corr(plain.set_index("gene")["effect"]) > 0.99
-    else:
-        pd.testing.assert_frame_equal(threaded, plain, check_exact=True)
+    pd.testing.assert_frame_equal(threaded, plain, check_exact=True)
 
     tolerance = 0.02 if row.test.name in NEARLY_SYMMETRIC else 1e-4
     assert_same_numbers(swapped.assign(effect=-swapped["effect"]), plain, rtol=tolerance)

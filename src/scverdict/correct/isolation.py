@@ -10,8 +10,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from scverdict.stats.kernel import thread_count
-
 if TYPE_CHECKING:
     import torch
 
@@ -43,7 +41,8 @@ def isolated_torch(seed: int) -> Iterator["torch.device"]:
 
     gpus = [0] if torch.cuda.is_available() else []
     threads = torch.get_num_threads()
-    torch.set_num_threads(thread_count())
+    # torch sums in an order that follows its threads, and training magnifies the difference.
+    torch.set_num_threads(1)
     try:
         with isolated(seed), torch.random.fork_rng(gpus), torch.enable_grad():
             # torch.manual_seed would also seed the GPUs that are not ours to restore.
