@@ -13,6 +13,7 @@ from scverdict.recipes import Recipe
 from scverdict.run.execute import Settings, run_workflows
 from scverdict.run.observe import observe
 from scverdict.study.comparison import Comparison
+from scverdict.study.design import REFERENCE, TARGET
 from scverdict.verdict.fragility import Fragility, check_fragility
 from scverdict.verdict.power import Noise, noise_of
 from scverdict.verdict.profile import Profile, profile_of
@@ -71,9 +72,7 @@ def audition(
         _score(trials, "shuffled", range(_SIDE_TRIALS), rows, cards, settings.recipe)
     for total in _ROUNDS[:1] if obstacle else _ROUNDS:
         for null in nulls:
-            rows_open = [
-                row for row in rows if done == 0 or cards[row.name].verdict((null,)) == "undetermined"
-            ]
+            rows_open = [row for row in rows if cards[row.name].verdict((null,)) == "undetermined"]
             _score(trials, null, range(done, total), rows_open, cards, settings.recipe)
         done = total
         rows = [row for row in rows if _still_open(cards[row.name], nulls)]
@@ -114,7 +113,7 @@ def _too_few(comparison: Comparison, found: int) -> str:
     elif design.side is None:
         donors = f"{len(design.tested)} donors"
     else:
-        donors = f"{(design.side == 1).sum()} donors against {(design.side == 0).sum()}"
+        donors = f"{(design.side == TARGET).sum()} donors against {(design.side == REFERENCE).sum()}"
     return (
         f"{donors} are too few to judge: their labels can be shuffled in only {found} other "
         f"way{'s' * (found != 1)}, and a verdict needs {LEAST_RELABELLINGS}"
