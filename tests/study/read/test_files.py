@@ -81,6 +81,11 @@ def test_row_numbers_from_r_are_not_names(text, two_by_two, write, read):
     assert list(read(two_by_two(BANNER + "2 2 1\n1 1 1\n")).genes["gene"]) == ["ACTB", "LYZ"]
 
 
+def test_a_bar_in_a_barcode_does_not_split_it(two_by_two, write, read):
+    write("barcodes.tsv", "s1|AAAC\ns1|AAAG\n")
+    assert list(read(two_by_two(BANNER + "2 2 1\n1 1 1\n")).cells.index) == ["s1|AAAC", "s1|AAAG"]
+
+
 def test_values_are_not_cut_to_fit_an_integer_header(two_by_two, read):
     found = read(two_by_two(BANNER + "2 2 2\n1 2 1e+05\n2 2 2.5"), estimated_counts=True)
     assert found.counts.toarray().tolist() == [[0, 0], [100_000, 2.5]]
@@ -156,12 +161,23 @@ def test_loom(study, tmp_path, read, assert_is_study):
     assert found.cells.to_dict("list") == {"group": ["IFN-β"] * 12}
 
 
+def test_labels_that_are_not_utf8_stay_apart(study, tmp_path, read):
+    with h5py.File(path := tmp_path / "a.loom", "w") as root:
+        root["matrix"] = study.X.T.toarray()
+        root["row_attrs/Gene"] = np.array(study.var_names, "S")
+        root["col_attrs/donor"] = np.array([name.encode("latin-1") for name in ["Müller", "Möller"] * 6])
+    assert read(path).cells["donor"].nunique() == 2
+
+
 def test_zarr_zipped_incomplete_or_pickled(study, tmp_path, read, refusal, assert_is_study):
     study.write_zarr(store := tmp_path / "a.zarr")
     assert_is_study(read(shutil.make_archive(store, "zip", tmp_path, store.name)))
-    next(file for file in (store / "X/data").rglob("0")).unlink()
-    assert "incomplete" in refusal(store)
-    description = next(file for file in (store / "X/data").iterdir() if file.name in (".zarray", "zarr.json"))
+    for array in ("data", "indptr"):
+        next((store / "X" / array).rglob("0")).unlink()
+        assert f"incomplete: X/{array}" in refusal(store)
+    description = next(
+        file for file in (store / "X/indptr").iterdir() if file.name in (".zarray", "zarr.json")
+    )
     description.write_text(json.dumps(json.loads(description.read_text()) | {"filters": [{"id": "pickle"}]}))
     assert "pickled" in refusal(store)
 
@@ -204,3 +220,16 @@ def test_what_r_saves(tmp_path, write, read, refusal):
     assert "'counts/counts'" in refusal(tmp_path / "two.rda")
     assert read(tmp_path / "two.rda", layer="doubled").counts.sum() == 20
     assert "no raw counts" in refusal(tmp_path / "list.rds")
+
+
+EXPERIMENT = """
+counts <- Matrix::sparseMatrix(c(1, 2), c(1, 3), x = c(4, 5), dimnames = list(c("a", "b"), c("x", "y", "z")))
+assays <- list(counts = DelayedArray::DelayedArray(counts), detected = counts > 0)
+saveRDS(SummarizedExperiment::SummarizedExperiment(assays), "experiment.rds")
+"""
+
+
+@pytest.mark.r("SummarizedExperiment")
+def test_wrapped_counts_are_read_beside_an_assay_that_is_not(tmp_path, write, read):
+    subprocess.run(["Rscript", write("save.R", EXPERIMENT)], cwd=tmp_path, check=True)
+    assert read(tmp_path / "experiment.rds").counts.toarray().tolist() == [[4, 0], [0, 0], [0, 5]]

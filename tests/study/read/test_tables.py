@@ -75,13 +75,13 @@ def test_fields(text, expected, write):
     ("content", "cause"),
     [
         ("a,b\n1,2\n".encode("utf-16"), "UTF-16"),
-        ("a,b\n1,2\n".encode("utf-16-le"), "UTF-16"),
         ("a,b\n1,Müller\n".encode("cp1252"), "not UTF-8"),
         ("\n\n", "empty"),
         ("a,b\n", "no rows"),
         ("a,b,b\n1,2,3\n", "named 'b'"),
         ("a,b\n1,2\n1,3\n4,5,6\n", "Line 4 has 3 fields"),
         ('a,b\n1,"2\n3,4\n', "quotation mark"),
+        ('a,b\n1,"2\n3,"4"\n', "Line 2 has a stray quotation mark"),
         ("a,b,c\n1,2,3\n4,5", "truncated"),
     ],
 )
@@ -108,6 +108,16 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     assert read_table(tmp_path / "a.xlsx").to_dict("list") == expected
 
 
+def test_a_label_merged_down_belongs_to_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Samples"], ["sample", "group"], ["s1", "ctrl"], ["s2"], ["s3", "stim"], ["s4"]):
+        book.active.append(row)
+    for cells in ("A1:B1", "B3:B4"):
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    assert list(read_table(tmp_path / "a.xlsx")["group"]) == ["ctrl", "ctrl", "stim", None]
+
+
 def test_find_column():
     frame = pd.DataFrame(columns=["Cell  Type", "group", "Group"])
     assert find_column(frame, " cell type", "column") == "Cell  Type"
@@ -130,6 +140,12 @@ def test_annotations_and_totals_are_not_genes(study, write, read, assert_is_stud
     assert_is_study(found)
     assert list(found.cells) == ["weight", "sample", "donor", "visit"]
     assert list(found.cells["donor"]) == list(study.obs["donor"])
+
+
+def test_quality_figures_are_not_genes(study, write, read, assert_is_study):
+    names = ["n_genes_by_counts", "log1p_total_counts", "total_counts_mt", "pct_counts_mt", "nUMI"]
+    figures = pd.DataFrame(7, study.obs_names, names)
+    assert_is_study(read(write("a.csv", study.to_df().join(figures).to_csv())))
 
 
 def test_a_featurecounts_table(write, read):

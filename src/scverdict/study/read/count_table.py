@@ -22,6 +22,7 @@ from scverdict.study.study import Note
 _ANNOTATION = re.compile(
     r"(sample|donor|batch|patient|subject|replicate|cluster|plate|lane|entrez(gene)?|gene|cell)([ _.]?id)?"
     r"|condition|group|age|day|time|dose|seurat_clusters|leiden|louvain|n(count|feature)_\w+|n_(counts|genes)"
+    r"|n_?(umi|gene)s?|(log1p_)?n_genes_by_counts|(pct_|log1p_total_)counts\w*|total_counts_\w+"
     r"|percent[._]\w+|chr|chromosome|start|end|(gene[ _.]?)?length"
 )
 #: Sums that a spreadsheet adds, and the unassigned reads of HTSeq and STAR.

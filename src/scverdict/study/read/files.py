@@ -71,6 +71,11 @@ def reading(path: Path) -> Iterator[None]:
         raise
     except InputError as error:
         raise FileError(f"{path}: {error}") from None
+    except UnicodeDecodeError:
+        raise FileError(
+            f"{path}: It is not UTF-8 text: it is in UTF-16 or a Windows encoding, or is not text at all. "
+            "In a spreadsheet, save it as 'CSV UTF-8'."
+        ) from None
     except PermissionError as error:
         raise FileError(f"{path}: There is no permission to read it.") from error
     except BlockingIOError as error:

@@ -16,8 +16,9 @@ from scverdict.study.read.long_table import is_long, read_long
 from scverdict.study.read.loom import loom_slots
 from scverdict.study.read.matrix_market import matrices_in, matrix_files, read_matrix_market
 from scverdict.study.read.raw import RawStudy, Slot
-from scverdict.study.read.rows import WORKBOOKS, open_rows
+from scverdict.study.read.rows import open_rows
 from scverdict.study.read.tenx import tenx_slots
+from scverdict.study.read.workbook import WORKBOOKS
 
 Format = Literal["hdf5", "zarr", "mtx", "r", "table"]
 

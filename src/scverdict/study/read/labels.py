@@ -18,7 +18,7 @@ def as_text(values: Any) -> pd.Index:
 
 def _label(value: Any) -> str:
     if isinstance(value, bytes):
-        return value.decode(errors="replace")
+        return value.decode(errors="backslashreplace")  # so that different labels stay different
     return str(int(value) if isinstance(value, float | np.floating) and value.is_integer() else value)
 
 

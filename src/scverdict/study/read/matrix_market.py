@@ -74,19 +74,16 @@ def read_matrix_market(path: Path) -> Stored:
 
 def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int]]:
     """The header, rewritten to say "real": under "integer", scipy reads 2.5 as 2 and 1e+05 as 1."""
-    banner = file.readline(1000).removeprefix(b"\xef\xbb\xbf").lower().split()
-    if len(banner) != 5 or not banner[0].endswith(b"%matrixmarket"):
-        raise InputError("It does not start with a Matrix Market header: it is empty, truncated or damaged.")
-    _, _, layout, field, symmetry = banner
-    if field in (b"pattern", b"complex"):
-        raise InputError(f"There are no raw counts: its values are of type {field.decode()!r}.")
-    size = next((line.split() for line in file if line.strip() and not line.startswith(b"%")), [])
-    if len(size) != (3 if layout == b"coordinate" else 2):
-        raise InputError("Its header lacks the size of the matrix: it is truncated or damaged.")
-    rows, columns, *entries = map(int, size)
-    if entries and entries[0] > rows * columns:
+    from scipy.io import mminfo
+
+    banner = file.readline(1000)
+    size = next((line for line in file if line.strip() and not line.startswith(b"%")), b"")
+    rows, columns, entries, layout, field, symmetry = mminfo(io.BytesIO(banner + size))
+    if field in ("pattern", "complex"):
+        raise InputError(f"There are no raw counts: its values are of type {field!r}.")
+    if entries > rows * columns:
         raise InputError("Its header lists more entries than the matrix has room for: it is damaged.")
-    return b"%%%%MatrixMarket matrix %s real %s\n%s\n" % (layout, symmetry, b" ".join(size)), (rows, columns)
+    return f"%%MatrixMarket matrix {layout} real {symmetry}\n".encode() + size, (rows, columns)
 
 
 class _Rejoined(io.RawIOBase):
@@ -115,7 +112,7 @@ class _Rejoined(io.RawIOBase):
 
 def _names(path: Path, name_header: re.Pattern[str]) -> pd.DataFrame:
     """Cell Ranger's lists have no header; others have one, and may add annotations."""
-    with open_rows(path, spaces=False) as rows:
+    with open_rows(path, unusual=False) as rows:
         first, body = rows.header, [fields for _, fields in rows.body]
         if NAME_HEADER.fullmatch(first[0]) or any(map(NAME_HEADER.fullmatch, filter(None, first))):
             table = text_frame(first, body, rows)

@@ -95,7 +95,8 @@ class RValue:
 def _text(characters: RObject) -> str | None:
     if characters.value is None:
         return None
-    return characters.value.decode("latin-1" if characters.info.gp & CharFlags.LATIN1 else "utf-8", "replace")
+    encoding = "latin-1" if characters.info.gp & CharFlags.LATIN1 else "utf-8"
+    return characters.value.decode(encoding, "backslashreplace")
 
 
 def _deferred_string(state: RObject) -> Any:
@@ -115,9 +116,10 @@ def read_r(path: Path) -> dict[str, RValue]:
         # rdata warns of an extension that does not match the content, and reads the file all the same.
         with warnings.catch_warnings(action="ignore"):
             top = parse_data(path.read_bytes(), altrep_constructor_dict=constructors).object
-    except NotImplementedError as error:
+    # It also loses its place in some compiled functions, with a ValueError.
+    except (NotImplementedError, ValueError) as error:
         raise InputError(
-            f"It is damaged, or holds R data that cannot be read without R ({error}). "
+            f"It is truncated or damaged, or holds R data that cannot be read without R ({error}). "
             "In R, save just the counts and the annotations again with saveRDS()."
         ) from error
     return RValue(top).items() if top.info.type is RObjectType.LIST else {"": RValue(top)}

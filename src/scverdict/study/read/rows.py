@@ -1,30 +1,22 @@
-"""The rows of a delimited text file or a workbook, as people and spreadsheets save them."""
+"""Finding the header and the body of a table, as people and spreadsheets save them."""
 
-import csv
-import datetime
 import io
-import re
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 from scverdict.errors import InputError
+from scverdict.study.read.delimited import delimited_rows, find_delimiter
 from scverdict.study.read.files import extension, open_bytes, reading
 from scverdict.study.read.names import NAME_HEADER
+from scverdict.study.read.workbook import WORKBOOKS, workbook_rows
 
-WORKBOOKS = (".xlsx", ".xlsm")
 _ROWS_EXAMINED = 50
 #: In a table this narrow, a title with a few commas has nearly as many fields as the header.
 _NARROW = 4
-_NOT_UTF8 = (
-    "It is not UTF-8 text: it is in UTF-16 or a Windows encoding, or is not text at all. "
-    "In a spreadsheet, save it as 'CSV UTF-8'."
-)
 
 #: The number that an editor shows beside a row, and its fields.
 Row = tuple[int, list[str]]
@@ -44,104 +36,18 @@ class Rows:
 
 
 @contextmanager
-def open_rows(path: Path, *, spaces: bool = True) -> Iterator[Rows]:
-    """With `spaces`, they too can separate fields, as in the default output of R."""
-    with reading(path):
+def open_rows(path: Path, *, unusual: bool = True) -> Iterator[Rows]:
+    """With `unusual`, bars and spaces too can separate fields, as spaces do in the default output of R."""
+    with reading(path), open_bytes(path) as file:
         if extension(path) in (".xls", ".ods", ".numbers"):
             raise InputError("This kind of workbook is not read. Save it as .xlsx or CSV.")
         if extension(path) in WORKBOOKS:
-            with open_bytes(path) as file:
-                yield _arrange(_workbook_rows(file), "")
+            yield _arrange(enumerate(workbook_rows(file), 1), "")
             return
-        with io.TextIOWrapper(open_bytes(path), encoding="utf-8-sig", newline="") as text:
-            lines = _lines(text)
-            first = list(islice(lines, _ROWS_EXAMINED))
-            delimiter = _delimiter(first, "," if extension(path) == ".csv" else "\t", spaces=spaces)
-            yield _arrange(_text_rows(chain(first, lines), delimiter), delimiter)
-
-
-def _lines(text: Iterable[str]) -> Iterator[str]:
-    try:
-        for line in text:
-            if "\0" in line:
-                raise InputError(_NOT_UTF8)
-            yield line
-    except UnicodeDecodeError:
-        raise InputError(_NOT_UTF8) from None
-
-
-def _delimiter(lines: list[str], usual: str, *, spaces: bool) -> str:
-    """The one that splits the most lines into the same number of fields."""
-    lines = [line for line in lines if line.strip()]
-    unquoted = [re.sub(r'"[^"]*"', "q", line) for line in lines]
-
-    def agreement(delimiter: str) -> float:
-        fields = [len(line.split(delimiter if delimiter != " " else None)) for line in unquoted]
-        width, agreeing = max(Counter(fields).items(), key=lambda pair: pair[::-1], default=(1, 0))
-        # R leaves the row names' field out of the header.
-        return 0 if width == 1 else agreeing + 0.5 * (fields[0] == width - 1)
-
-    # On a tie, the commas are decimal ones.
-    best = max("\t;,|", key=agreement)
-    if best == "|" and agreement(best) < len(lines):
-        best = max("\t;,", key=agreement)  # names such as ID|symbol
-    if agreement(best):
-        return best
-    return " " if spaces and usual != "," and agreement(" ") > max(len(lines) - 1, 1) else usual
-
-
-def _text_rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
-    last_line = ""
-
-    def remembered() -> Iterator[str]:
-        nonlocal last_line
-        for line in lines:
-            yield (last_line := line)
-
-    reader = csv.reader(remembered(), delimiter=delimiter, skipinitialspace=True)
-    fields: list[str] = []
-    start, widths = 1, (0, 0)
-    for fields in reader:
-        yield start, fields
-        start, widths, ran_on = reader.line_num + 1, (widths[1], len(fields)), reader.line_num > start
-        if ran_on and '"' not in last_line:
-            raise InputError("A quotation mark is opened and never closed. Remove it, or add the other.")
-    if widths[1] < widths[0] and fields and not last_line.endswith(("\n", "\r")) and last_line.strip("\x1a "):
-        raise InputError(f"It ends in the middle of line {reader.line_num:,}: the file is truncated.")
-
-
-def _workbook_rows(file: Any) -> Iterator[Row]:
-    """The first visible sheet that holds more than notes, with the values that its formulas last gave."""
-    from openpyxl import load_workbook
-
-    # openpyxl warns of styles and extensions that it would lose on saving.
-    with warnings.catch_warnings(action="ignore"):
-        sheets = load_workbook(file, read_only=True, data_only=True).worksheets
-        for sheet in (sheet for sheet in sheets if sheet.sheet_state == "visible"):
-            sheet.reset_dimensions()  # some programs record a wrong size
-            rows = [[_shown(cell) for cell in row] for row in sheet.iter_rows()]
-            filled = [list(filter(None, row)) for row in rows if any(row)]
-            if (
-                any(len(row) > 1 for row in filled)
-                or sum(" " not in row[0] for row in filled) > len(filled) / 2
-            ):
-                width = max(map(len, rows))
-                return enumerate((row + [""] * (width - len(row)) for row in rows), 1)
-    raise InputError("None of its sheets holds a table.")
-
-
-def _shown(cell: Any) -> str:
-    match cell.value:
-        case None:
-            return ""
-        case bool(value):
-            return str(value).upper()
-        case datetime.datetime() as value:
-            return str(value).removesuffix(" 00:00:00")
-        case int(value) | float(value) if value % 1 == 0:
-            # The format 00 shows donor 1 as 01.
-            return str(int(value)).zfill(0 if cell.number_format.strip("0") else len(cell.number_format))
-    return str(cell.value)
+        with io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
+            first = list(islice(text, _ROWS_EXAMINED))
+            delimiter = find_delimiter(first, "," if extension(path) == ".csv" else "\t", unusual=unusual)
+            yield _arrange(delimited_rows(chain(first, text), delimiter), delimiter)
 
 
 def _used(fields: list[str]) -> int:
@@ -150,7 +56,7 @@ def _used(fields: list[str]) -> int:
 
 
 def _arrange(rows: Iterator[Row], delimiter: str) -> Rows:
-    filled = (row for row in rows if any(map(str.strip, row[1])) and row[1] != ["\x1a"])
+    filled = (row for row in rows if any(map(str.strip, row[1])))
     first = list(islice(filled, _ROWS_EXAMINED))
     if not first:
         raise InputError("The file is empty.")

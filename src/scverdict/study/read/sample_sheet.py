@@ -11,12 +11,12 @@ from scipy.sparse import csr_array, vstack
 
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
+from scverdict.study.read.columns import add_columns
 from scverdict.study.read.files import local_path, reading
 from scverdict.study.read.formats import files_of, format_of, read_file
 from scverdict.study.read.genes import unique_ids
 from scverdict.study.read.labels import tidy_labels
 from scverdict.study.read.limits import check_size
-from scverdict.study.read.metadata import add_columns
 from scverdict.study.read.names import fold
 from scverdict.study.read.raw import RawStudy
 from scverdict.study.read.rows import open_rows

@@ -13,7 +13,7 @@ from zarr.storage import LocalStore, WrapperStore, ZipStore
 
 from scverdict.errors import InputError
 
-_VALUES_CHUNK = re.compile(r"(^|/)(X|layers/[^/]+)/(data|indices)/(c/)?\d+$")
+_VALUES_CHUNK = re.compile(r"(^|/)(X|layers/[^/]+)/(data|indices|indptr)/(c/)?\d+$")
 
 
 class _Guarded(WrapperStore):
