@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from support.count_models import gamma_poisson, observations
 
 from scverdict.de import deseq2, edger, edger_weighted, monocle
@@ -79,6 +79,22 @@ def test_null_p_values_are_uniform_and_the_errors_are_the_effects_spread(name):
     found = run(name, *draw(40, 2000), block=np.arange(40) // 2, unit="sums")
     assert np.mean(found.log10_pvalue < np.log10(0.05)) == pytest.approx(0.05, abs=0.02)
     assert np.std(found.effect / found.standard_error) == pytest.approx(1, abs=0.07)
+
+
+@pytest.mark.parametrize("n", [6, 8])
+def test_edgers_interval_covers_the_truth_with_few_donors(n):
+    rng = np.random.default_rng(0)
+    counts = gamma_poisson(rng, np.full((n, 4000), 300.0), 0.2 / rng.chisquare(4, 4000))
+    found = run("edgeR", counts, np.arange(n) % 2, block=np.arange(n) // 2, unit="sums")
+    assert np.mean(found.interval.prod(axis=1) < 0) == pytest.approx(0.95, abs=0.012)
+
+
+def test_weighted_deseq2s_interval_leaves_out_zero_just_where_it_is_significant():
+    found = run("ZW_DESeq2", *draw(6, 2000))
+    tested = np.isfinite(found.log10_pvalue)
+    significant = found.log10_pvalue[tested] < np.log10(0.05)
+    assert significant.any()
+    assert_array_equal(found.interval[tested].prod(axis=1) > 0, significant)
 
 
 def test_edger_takes_fractional_counts():

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from support.count_models import as_table, codes, observations, read_folder
+from support.count_models import as_table, codes, gamma_poisson, observations, read_folder
 from support.reference import SHARED, SMALL, concordance, r_step, signed_log_p
 from support.rscript import run_r
 
@@ -85,6 +85,28 @@ def test_shrunk_effects_match_apeglm(name):
     theirs, ours = r_step(f"{name}.genes"), deseq2.test(small(name), PAPER)
     assert concordance(ours.effect, theirs["apeglm_log2fc"]) > 0.99999
     assert_allclose(ours.standard_error, theirs["apeglm_se"], rtol=0.01)
+
+
+@pytest.mark.r("edgeR", "zinbwave")
+def test_weighted_edger_leaves_out_the_genes_that_zinbwave_does():
+    rng = np.random.default_rng(0)
+    counts, group = gamma_poisson(rng, np.full((20, 60), 8.0), 0.5), np.arange(20) % 2
+    counts[1:, :2], counts[0, :2] = 0, 9
+    # The first gene's weights sum to just under the two terms, and the second's to just over.
+    weights = np.where(counts > 0, 1, np.append([0.05, 0.06], np.full(58, 0.5)))
+    given = observations(counts, group, weights=weights)
+    theirs = run_r(
+        """library(edgeR)
+        y <- calcNormFactors(DGEList(y)); y$weights <- w
+        zinbwave::glmWeightedF(glmFit(estimateDisp(y, x), x), independentFiltering = FALSE)$table""",
+        y=counts.T,
+        w=weights.T,
+        x=given.model.matrix(),
+    )
+    ours = edger_weighted.test(given, STANDARD)
+    assert_array_equal(np.flatnonzero(theirs["PValue"].isna()), [0])
+    assert_allclose(ours.log10_pvalue, np.log10(theirs["PValue"]), atol=1e-3)
+    assert ours.status[0] == "too little weight"
 
 
 def real_sums_with_a_general_design(rng):

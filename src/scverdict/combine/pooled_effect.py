@@ -4,10 +4,8 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.combine.batch_fits import BatchFits
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.stats.tails import log10_normal_p
-
-_Z_95 = 1.959963984540054
 
 
 def fixed(fits: BatchFits) -> Estimates:
@@ -46,6 +44,6 @@ def _pooled(fits: BatchFits, effect: Floats, variance: Floats) -> Estimates:
         log10_pvalue=log10_normal_p(mean / standard_error),
         standard_error=standard_error,
         status="no batch gave an estimate",
-        interval=mean[:, None] + np.outer(standard_error, [-_Z_95, _Z_95]),
+        interval=t_interval(mean, standard_error),
         notes=fits.notes,
     )

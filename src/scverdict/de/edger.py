@@ -7,7 +7,7 @@ in abundance, then scales the likelihood ratio into an F statistic.
 import numpy as np
 
 from scverdict.de import edger_model
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.recipes import Recipe
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.nb.regression import POISSON
@@ -34,12 +34,14 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         bound = log10_chi2_p(edger_model.likelihood_ratio(regression, poisson, POISSON)[below_poisson], 1)
         log10_pvalue[below_poisson] = np.fmax(log10_pvalue[below_poisson], bound)
 
-    effect, unscaled_error = edger_model.log2_fold_change(regression, trend)
     empty = dispersions.total == 0
+    effect, unscaled_error = np.where(empty, np.nan, edger_model.log2_fold_change(regression, trend))
+    error = unscaled_error * np.sqrt(squeezed.variance)
     return Estimates(
-        effect=np.where(empty, np.nan, effect),
+        effect=effect,
         effect_scale="log2fc",
         log10_pvalue=np.where(empty, np.nan, log10_pvalue),
-        standard_error=np.where(empty, np.nan, unscaled_error * np.sqrt(squeezed.variance)),
+        standard_error=error,
         status=np.where(empty, "no counts", "fit failed"),
+        interval=t_interval(effect, error, total_df),
     )

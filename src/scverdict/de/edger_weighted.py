@@ -2,13 +2,13 @@
 
 Genes are fitted at their own, squeezed dispersions. The likelihood ratio is referred to
 F(1, Σw - p + d₀ / κ), where d₀ is the prior df of the dispersions and κ = (φμ / (1 + φμ))² at the median
-dispersion and the median fitted mean.
+dispersion and the median fitted mean. A gene with Σw ≤ p has no p-value.
 """
 
 import numpy as np
 
 from scverdict.de import edger_model
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.recipes import Recipe
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.nb.regression import Fit, Regression
@@ -40,9 +40,9 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
 
     fit = regression.fit(dispersion)
     excess = np.median(dispersion) * _median_mean(regression, fit)
-    total_df = regression.total_weight - regression.strata.n_terms + prior_df * (1 + 1 / excess) ** 2
+    own_df = regression.total_weight - regression.strata.n_terms
     empty = dispersions.total == 0
-    total_df[empty | (total_df <= 0)] = np.nan
+    total_df = np.where(empty | (own_df <= 0), np.nan, own_df + prior_df * (1 + 1 / excess) ** 2)
     effect, error = np.where(empty, np.nan, edger_model.log2_fold_change(regression, dispersion))
     return Estimates(
         effect=effect,
@@ -50,4 +50,5 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         log10_pvalue=log10_f_p(edger_model.likelihood_ratio(regression, fit, dispersion), 1, total_df),
         standard_error=error,
         status=np.where(empty, "no counts", "too little weight"),
+        interval=t_interval(effect, error, total_df),
     )

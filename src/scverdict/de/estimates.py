@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtrit
 
 from scverdict.arrays import Floats
 
@@ -26,3 +27,11 @@ class Estimates:
     qvalue: Floats | None = None
     #: Anything the user should know, such as a fallback that was taken.
     notes: tuple[str, ...] = ()
+
+
+def t_interval(effect: Floats, standard_error: Floats, df: Floats | float = np.inf) -> Floats:
+    """Genes × 2: the 95% interval by Student's t, which on infinite df is the normal one."""
+    # Quantiles are costly, and most genes share their df.
+    distinct_df, which = np.unique(df, return_inverse=True)
+    margin = stdtrit(distinct_df, 0.975)[which] * standard_error
+    return np.column_stack([effect - margin, effect + margin])

@@ -1,10 +1,9 @@
 """limma's moderated t test (Smyth 2004), which limma-trend, limma-voom and Linnorm end with."""
 
 import numpy as np
-from scipy import special
 
 from scverdict.arrays import Floats
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.errors import Skip
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.linear import LinearFit
@@ -36,13 +35,11 @@ def moderated_t(
     squeezed = squeeze(residual_squares / df, df, trend_on, robust)
     total_df = np.minimum(df + squeezed.prior_df, df * len(effect))
     standard_error = np.sqrt(np.where(squeezed.variance > 0, unscaled_variance * squeezed.variance, np.nan))
-    distinct_df, which = np.unique(total_df, return_inverse=True)
-    margin = special.stdtrit(distinct_df, 0.975)[which] * standard_error
     return Estimates(
         effect=effect,
         effect_scale=effect_scale,
         log10_pvalue=log10_t_p(effect / standard_error, total_df),
         standard_error=standard_error,
         status="no residual variance",
-        interval=np.column_stack([effect - margin, effect + margin]),
+        interval=t_interval(effect, standard_error, total_df),
     )

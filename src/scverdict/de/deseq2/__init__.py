@@ -9,7 +9,7 @@ from scverdict.de.deseq2.filtering import filtered_qvalues
 from scverdict.de.deseq2.gene_models import fit_genes
 from scverdict.de.deseq2.outliers import find_outliers
 from scverdict.de.deseq2.size_factors import has_gene_without_zeros, size_factors
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.nb.pseudo_cells import NARROW
@@ -67,16 +67,20 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     # Replacing a gene's only counts leaves nothing to differ.
     effect = np.where(failed, np.nan, np.where(mean > 0, effect, 0))
     error = np.where(failed, np.nan, np.sqrt(variance))
-    log10_pvalue = log10_t_p(effect / error, np.where(df > 0, df, np.nan))
+    weightless = df <= 0
+    df[weightless] = np.nan
+    log10_pvalue = log10_t_p(effect / error, df)
     log10_pvalue[outliers.untestable] = np.nan
     if recipe.deseq2_shrinks_effect:
         effect, error = np.where(failed, np.nan, apeglm.shrink(regression, dispersion, effect, error))
+    effect, error = effect / np.log(2), error / np.log(2)
     return Estimates(
-        effect=effect / np.log(2),
+        effect=effect,
         effect_scale="log2fc",
         log10_pvalue=log10_pvalue,
-        standard_error=error / np.log(2),
-        status=np.select([empty, outliers.untestable, df <= 0], _REASONS, "fit failed"),
+        standard_error=error,
+        status=np.select([empty, outliers.untestable, weightless], _REASONS, "fit failed"),
+        interval=t_interval(effect, error, np.inf if recipe.deseq2_shrinks_effect else df),
         qvalue=filtered_qvalues(log10_pvalue, mean) if recipe.deseq2_adjusts_itself else None,
         notes=tuple(filter(None, (note, prior.note))),
     )
