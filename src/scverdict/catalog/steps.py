@@ -2,6 +2,8 @@
 
 from scverdict.catalog.records import Step
 
+_TMM = "Robinson and Oshlack 2010, Genome Biol 11:R25"
+
 # Normalisations
 
 LOG_N = Step("LogN", "scverdict.stats.normalise:per_ten_thousand")
@@ -10,12 +12,14 @@ LOG2_N = Step("Log2N", "scverdict.stats.normalise:to_mean_size")
 LOG_CPM = Step(
     "logCPM",
     "scverdict.stats.normalise:log_cpm",
-    "Robinson and Oshlack 2010, Genome Biol 11:R25",
+    _TMM,
     r_function="scverdict.engines.normalise:log_cpm",
     r_packages=("edgeR",),
 )
 
 # Corrections and weights
+
+_WEIGHTS = "Van den Berge et al. 2018, Genome Biol 19:24"
 
 COMBAT = Step(
     "ComBat",
@@ -60,7 +64,7 @@ RISC = Step("RISC", "scverdict.correct.risc:correct", "Liu et al. 2021, Nat Biot
 ZINB_WAVE = Step(
     "ZINB-WaVE",
     "scverdict.correct.zinbwave:correct",
-    "Risso et al. 2018, Nat Commun 9:284; Van den Berge et al. 2018, Genome Biol 19:24",
+    f"Risso et al. 2018, Nat Commun 9:284; {_WEIGHTS}",
     r_function="scverdict.engines.corrections:zinbwave",
     r_packages=("zinbwave",),
     dense_bytes=10,
@@ -94,7 +98,12 @@ SCVI = Step(
 
 # Tests
 
-_EDGER = "Robinson et al. 2010, Bioinformatics 26:139"
+_EDGER = (
+    f"Robinson et al. 2010, Bioinformatics 26:139; McCarthy et al. 2012, Nucleic Acids Res 40:4288; {_TMM}"
+)
+_MODERATED_T = "Smyth 2004, Stat Appl Genet Mol Biol 3(1):3"
+#: The paper of voom is also that of limma-trend.
+_LIMMA = f"Law et al. 2014, Genome Biol 15:R29; {_MODERATED_T}"
 
 MIXED = Step("Mixed", "scverdict.de.mixed:test")
 WILCOXON = Step("Wilcoxon", "scverdict.de.wilcoxon:test", "Wilcoxon 1945, Biometrics Bulletin 1:80")
@@ -108,7 +117,7 @@ MAST = Step(
 DESEQ2 = Step(
     "DESeq2",
     "scverdict.de.deseq2:test",
-    "Love et al. 2014, Genome Biol 15:550",
+    "Love et al. 2014, Genome Biol 15:550; for shrunken effects, Zhu et al. 2019, Bioinformatics 35:2084",
     r_function="scverdict.engines.tests:deseq2",
     r_packages=("DESeq2",),
     whole_counts=True,
@@ -116,28 +125,28 @@ DESEQ2 = Step(
 EDGER = Step(
     "edgeR QL",
     "scverdict.de.edger:test",
-    f"{_EDGER}; Lund et al. 2012, Stat Appl Genet Mol Biol 11:8",
+    f"{_EDGER}; Lund et al. 2012, Stat Appl Genet Mol Biol 11(5):8",
     r_function="scverdict.engines.tests:edger",
     r_packages=("edgeR",),
 )
 WEIGHTED_EDGER = Step(
     "edgeR weighted F",
     "scverdict.de.edger_weighted:test",
-    _EDGER,
+    f"{_EDGER}; {_WEIGHTS}",
     r_function="scverdict.engines.tests:edger_weighted",
     r_packages=("edgeR", "zinbwave"),
 )
 VOOM = Step(
     "limma-voom",
     "scverdict.de.limma_voom:test",
-    "Law et al. 2014, Genome Biol 15:R29",
+    f"{_LIMMA}; {_TMM}",
     r_function="scverdict.engines.tests:limma_voom",
     r_packages=("limma", "edgeR"),
 )
 TREND = Step(
     "limma-trend",
     "scverdict.de.limma_trend:test",
-    "Smyth 2004, Stat Appl Genet Mol Biol 3:3; Phipson et al. 2016, Ann Appl Stat 10:946",
+    f"{_LIMMA}; for the robust fit, Phipson et al. 2016, Ann Appl Stat 10:946",
     r_function="scverdict.engines.tests:limma_trend",
     r_packages=("limma",),
 )
@@ -154,7 +163,7 @@ DESINGLE = Step(
 LINNORM = Step(
     "Linnorm",
     "scverdict.de.linnorm:test",
-    "Yip et al. 2017, Nucleic Acids Res 45:e179",
+    f"Yip et al. 2017, Nucleic Acids Res 45:e179; {_MODERATED_T}",
     r_function="scverdict.engines.tests:linnorm",
     r_packages=("Linnorm",),
 )

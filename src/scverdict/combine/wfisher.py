@@ -1,7 +1,8 @@
 """The weighted Fisher method (Yoon et al. 2021), in each direction.
 
 Fisher's method gives each of K batches 2 degrees of freedom. Here they share the same 2K in proportion to
-their cells that detect the gene: each one-sided p-value becomes a χ² quantile, and those are summed.
+a weight: each one-sided p-value becomes a χ² quantile, and those are summed. The weight is Nguyen et al.'s,
+the batch's cells that detect the gene.
 """
 
 import numpy as np

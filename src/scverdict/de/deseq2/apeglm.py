@@ -18,7 +18,7 @@ _MAX_ROUNDS = 20
 
 
 def _prior_scale(effect: Floats, error: Floats) -> float:
-    """The root of the effects' variance beyond their errors (Efron and Morris 1973), at most 1."""
+    """The root of the effects' variance beyond their errors (Efron and Morris 1975), at most 1."""
     known = np.isfinite(effect) & np.isfinite(error)
     squares, variances = effect[known] ** 2, error[known] ** 2
     low, high = 1e-6, 400.0
