@@ -1,4 +1,4 @@
-"""Every difference between using a method as its makers intend and as the papers did."""
+"""Every difference between the usual way to run a method and the way of the papers."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
