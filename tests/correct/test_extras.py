@@ -18,6 +18,7 @@ from scverdict.options import Options
 from scverdict.recipes import PAPER, STANDARD
 from scverdict.run.observe import normalised, observe
 from scverdict.stats.kernel import use_threads
+from scverdict.stats.neighbours import unit_rows
 from scverdict.study.prepare import prepare
 
 WORKFLOWS = {row.correction.name: row for row in BUILT_IN if row.correction and row.correction.needs}
@@ -114,21 +115,28 @@ def test_one_cell_left_over_for_the_last_step(method, n_cells, load):
     assert np.isfinite(load(method, epochs=1)(observed(method, n_cells), PAPER).values).all()
 
 
-def test_scanorama_gives_what_its_package_gives(load, monkeypatch):
+def test_scanorama_gives_what_its_package_gives(load):
     correct, observations = load("Scanorama"), observed("Scanorama")
-    # Exact neighbours on both sides: the package's approximate ones depend on the machine's cores.
-    monkeypatch.setattr("scanorama.scanorama.nn_approx", import_module("scanorama").nn)
     values = observations.values.toarray()
     # Names that sort against the order of the genes.
     genes = pd.DataFrame(index=[f"g{99 - k}" for k in range(values.shape[1])])
     batches = [AnnData(values[observations.batch == code], var=genes) for code in (0, 1)]
-    expected = import_module("scanorama").correct_scanpy(batches, verbose=0)
+    expected = import_module("scanorama").correct_scanpy(batches, approx=False, verbose=0)
     correction = correct(observations, STANDARD)
     for code, batch in enumerate(expected):
         mine = correction.values[observations.batch == code]
         np.testing.assert_allclose(mine, batch[:, genes.index].X.toarray(), atol=1e-10)
     assert batch_share(correction.values, observations.batch) < batch_share(values, observations.batch) / 3
     assert correction.notes == ()
+
+
+@pytest.mark.parametrize("sizes", [(3, 60, 52, 5), (110, 10), (119, 1)])
+def test_scanorama_moves_batches_with_fewer_cells_than_it_seeks_neighbours(sizes, load):
+    batch = np.repeat(np.arange(len(sizes)), sizes)
+    correction = load("Scanorama")(replace(observed("Scanorama"), batch=batch), STANDARD)
+    before = unit_rows(observed("Scanorama").values.toarray())
+    moved = ~np.isclose(correction.values, before).all(axis=1)
+    assert moved[np.bincount(batch)[batch] < 20].all()
 
 
 def test_scanorama_says_when_batches_stay_apart(load, monkeypatch):
