@@ -197,3 +197,13 @@ def test_variable_genes_vary_within_batches_and_not_by_one_outlier():
     chosen = variable_genes(cells_of(counts, batch).counts, batch, most=20)
     assert set(range(10)) <= set(chosen)
     assert not {10, 11} & set(chosen)
+
+
+def test_variable_genes_tie_by_their_ranks_where_they_are_listed_as_in_seurat():
+    rng = np.random.default_rng(0)
+    batch, sign = np.repeat([0, 1, 2], 200), np.resize([-1, 1], 600)
+    # Gene 0 is listed twice. Of those listed once, 3 leads its list, and 1 is near the top of all three.
+    swing = np.array([[0.9, 0.7, 0, 0, 0], [0.9, 0.5, 0.7, 0, 0], [0, 0.5, 0, 0.9, 0.7]])
+    mean = np.tile(np.append(np.full(5, 20.0), np.geomspace(5, 80, 200)), (600, 1))
+    mean[:, :5] *= 1 + sign[:, None] * swing[batch]
+    assert variable_genes(cells_of(rng.poisson(mean), batch).counts, batch, most=2).tolist() == [0, 3]

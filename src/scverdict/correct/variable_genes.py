@@ -11,7 +11,7 @@ _SPAN = 0.3
 
 
 def variable_genes(counts: csc_array, batch: Ints, most: int) -> Ints:
-    """The genes that are among the `most` variable in most batches; ties go by median rank.
+    """The genes that are among the `most` variable in most batches; ties go by median rank in those.
 
     A gene's variance is taken relative to the trend on the mean, with outlying counts clipped (Stuart et
     al. 2019). The trend is locally linear, where Seurat's is locally quadratic.
@@ -29,7 +29,8 @@ def variable_genes(counts: csc_array, batch: Ints, most: int) -> Ints:
     clipped_means, squares = batch_moments(clipped, batch)
     excess = (squares + size * (clipped_means - means) ** 2) / expected
     rank = np.argsort(np.argsort(-excess.round(9), axis=1, kind="stable"), axis=1)
-    return np.sort(np.lexsort((np.median(rank, axis=0), (rank >= most).sum(axis=0)))[:most])
+    listed = np.ma.masked_greater_equal(rank, most)
+    return np.sort(np.lexsort((np.ma.median(listed, axis=0).filled(most), -listed.count(axis=0)))[:most])
 
 
 def _trend(means: Floats, squares: Floats) -> Floats:
