@@ -8,14 +8,16 @@ import pandas as pd
 import pytest
 from anndata import AnnData
 from scipy.sparse import csc_array
-from support.reference import DESIGN
+from support.corrections import cells_of, input_of
+from support.reference import DESIGN, concordance
 
+from scverdict.catalog import steps
 from scverdict.catalog.workflows import BUILT_IN
+from scverdict.correct.mnn import merge_batches
 from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.recipes import LI, STANDARD
 from scverdict.run.observe import normalised, observe
-from scverdict.stats.normalise import per_ten_thousand
 from scverdict.study.model import build_model
 from scverdict.study.prepare import prepare
 
@@ -47,12 +49,6 @@ def observed(name, engine="r", n_cells=90, n_genes=120):
     counts = observations.counts.toarray()
     counts[:, EMPTY] = 0
     return normalised(replace(observations, counts=csc_array(counts)), ROWS[name], engine)
-
-
-def batch_share(values, batch):
-    """The share of the variance that lies between batches, in the median gene."""
-    means = np.array([values[batch == code].mean(axis=0) for code in range(3)])
-    return np.median(means.var(axis=0)[1:] / values.var(axis=0)[1:])
 
 
 def case(name, recipe=STANDARD):
@@ -87,17 +83,42 @@ def test_both_engines_agree(name, recipe, capfd):
 
 
 @pytest.mark.parametrize(
-    ("name", "recipe"), [*map(case, ["Combat_Wilcox", "limma_BEC_Wilcox", "ZW_BEC_Wilcox", "scMerge_Wilcox"])]
+    ("name", "recipe"), [*map(case, ["Combat_Wilcox", "limma_BEC_Wilcox", "MNN_Wilcox", "scMerge_Wilcox"])]
 )
-def test_corrections_remove_the_batch_without_the_groups(name, recipe, capfd):
+def test_both_engines_correct_alike(name, recipe, capfd):
     observations = replace(observed(name), group=None)
     step = ROWS[name].correction
-    original = step.load("r")(observations, recipe).values
+    original, native = (step.load(engine)(observations, recipe).values for engine in ("r", "native"))
     assert capfd.readouterr() == ("", "")
     assert original.flags.f_contiguous and not original[:, EMPTY].any()
     np.testing.assert_array_equal(step.load("r")(observations, recipe).values, original)
-    before = replace(observations, scale=per_ten_thousand(observations)).values.toarray()
-    assert batch_share(original, observations.batch) < batch_share(before, observations.batch) / 2
+    if name == "scMerge_Wilcox":  # whose choice of controls has a random start
+        before = observations.values.toarray()
+        assert concordance((original - before).ravel(), (native - before).ravel()) > 0.95
+    else:
+        np.testing.assert_allclose(original, native, atol=1e-4)
+
+
+@pytest.mark.r("batchelor")
+def test_mnn_moves_a_merged_set_onto_a_larger_batch():
+    # The small batches hold the same three kinds of cell, so they merge first. The large one has one kind.
+    rng = np.random.default_rng(0)
+    batch = np.repeat([0, 1, 2], [60, 130, 60])
+    kind = np.where(batch == 1, 0, np.arange(len(batch)) % 3)
+    observations = input_of("MNN", cells_of(rng.poisson(rng.lognormal(1, 1, (3, 50))[kind]), batch))
+    native, merges = merge_batches(observations, STANDARD)
+    assert merges == [(2, 0), (1, 3)]
+    np.testing.assert_allclose(steps.MNN.load("r")(observations, STANDARD).values, native.values, atol=1e-5)
+
+
+@pytest.mark.r("zinbwave")
+def test_both_engines_find_the_same_zinb_fit():
+    """On these counts, zinbwave's own search for θ ends at the Poisson limit."""
+    observations = replace(observed("ZW_BEC_Wilcox"), group=None)
+    original, native = (steps.ZINB_WAVE.load(engine)(observations, STANDARD) for engine in ("r", "native"))
+    assert not original.values[:, EMPTY].any()
+    assert concordance(original.values.ravel(), native.values.ravel()) > 0.99
+    assert np.abs(original.weights - native.weights).mean() < 0.005
 
 
 @pytest.mark.parametrize(("name", "recipe"), [case("limmatrend"), case("edgeR"), case("monocle", LI)])

@@ -1,6 +1,5 @@
 """Mutual nearest neighbours (Haghverdi et al. 2018), as batchelor's `mnnCorrect` with `auto.merge`."""
 
-from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
@@ -27,19 +26,30 @@ _BLOCK = 256
 def correct(observations: Observations, recipe: Recipe) -> Correction:
     """Scale cells to unit length, then merge sets of batches two at a time, most mutual pairs first.
 
-    The original moves the set whose name comes first. Where names do not order the batches, the smaller set
-    moves. The output stays on the unit-length scale, so effects are about a thousandth of log fold changes.
+    The original moves the earlier set: by name, and a merged set is later than any other. Where names do not
+    order the batches, the smaller set moves. The output stays on the unit-length scale, so effects are about
+    a thousandth of log fold changes.
     """
+    return merge_batches(observations, recipe)[0]
+
+
+def merge_batches(observations: Observations, recipe: Recipe) -> tuple[Correction, list[tuple[int, int]]]:
+    """Also gives each merge's reference and moving set. Merged sets are coded on from the batches."""
     order = shuffled_cells(observations)
     cells = csr_array(observations.values, dtype=np.float32)[order].toarray()
     cells /= np.sqrt(squared_lengths(cells))[:, None]
     batch = observations.batch[order]
-    largest = 0
-    for later, earlier in _merges(cells, batch):
-        by_size = not recipe.batches_by_name and len(earlier) > len(later)
-        reference, moving = (earlier, later) if by_size else (later, earlier)
-        largest = max(largest, len(reference), len(moving))
-        _move(cells, reference, moving)
+    sets: dict[int, Ints] = {code: np.flatnonzero(batch == code) for code in range(batch.max() + 1)}
+    n_pairs: dict[tuple[int, int], int] = {}
+    merges, largest = [], 0
+    for merged in range(len(sets), 2 * len(sets) - 1):
+        moving, reference = _closest(cells, sets, n_pairs)
+        if not recipe.batches_by_name and len(sets[moving]) > len(sets[reference]):
+            moving, reference = reference, moving
+        merges.append((reference, moving))
+        largest = max(largest, len(sets[reference]), len(sets[moving]))
+        _move(cells, sets[reference], sets[moving])
+        sets[merged] = np.union1d(sets.pop(reference), sets.pop(moving))
 
     notes = []
     if largest > MOST_CELLS:
@@ -49,29 +59,21 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     values = np.empty_like(cells, order="F")
     place = np.argsort(order)
     in_blocks(lambda block: np.copyto(values[block], cells[place[block]]), len(cells), _BLOCK)
-    return Correction(values, notes=tuple(notes))
+    return Correction(values, notes=tuple(notes)), merges
 
 
-def _merges(cells: Floats, batch: Ints) -> Iterator[tuple[Ints, Ints]]:
-    """The rows of each merge's later and earlier set. The caller moves `cells` before it asks again.
-
-    A merged set counts as later than any other.
-    """
-    sets = {code: np.flatnonzero(batch == code) for code in range(batch.max() + 1)}
+def _closest(cells: Floats, sets: dict[int, Ints], n_pairs: dict[tuple[int, int], int]) -> tuple[int, int]:
+    """The two sets with the most mutual pairs, the earlier first. `n_pairs` keeps what has been counted."""
+    pairs = list(combinations(sets, 2))
+    if len(pairs) == 1:
+        return pairs[0]
     share = min(1, MOST_FOR_ORDER / len(cells))
-    n_pairs: dict[tuple[int, int], int] = {}
-    while len(sets) > 2:
-        samples = {code: cells[rows[: round(share * len(rows)) or 1]] for code, rows in sets.items()}
-        for pair in combinations(sets, 2):
-            if pair not in n_pairs:
-                distances = squared_distances(samples[pair[0]], samples[pair[1]])
-                n_pairs[pair] = len(mutual_nearest(distances, _NEIGHBOURS)[0])
-        earlier, later = max(combinations(sets, 2), key=n_pairs.__getitem__)
-        yield sets[later], sets[earlier]
-        merged = max(sets) + 1
-        sets[merged] = np.union1d(sets.pop(earlier), sets.pop(later))
-    earlier, later = sets
-    yield sets[later], sets[earlier]
+    samples = {code: cells[rows[: max(round(share * len(rows)), 1)]] for code, rows in sets.items()}
+    for first, second in pairs:
+        if (first, second) not in n_pairs:
+            distances = squared_distances(samples[first], samples[second])
+            n_pairs[first, second] = len(mutual_nearest(distances, _NEIGHBOURS)[0])
+    return max(pairs, key=n_pairs.__getitem__)
 
 
 def _move(cells: Floats, reference: Ints, moving: Ints) -> None:

@@ -13,7 +13,7 @@ _COMPONENTS = 10
 _RESTARTS = 200
 _MOST_STEPS = 30
 #: The distance between two clusters is a median over at most this many cells of each.
-MOST_CELLS = 500
+_MOST_CELLS = 500
 
 
 def pseudo_replicates(values: csr_array, batch: Ints, seed: int) -> Ints:
@@ -30,7 +30,7 @@ def pseudo_replicates(values: csr_array, batch: Ints, seed: int) -> Ints:
         cluster[batch == code] = len(profiles) + labels
         clusters_of.append(len(profiles) + np.arange(labels.max() + 1))
         for label in range(labels.max() + 1):
-            members = cells[labels == label][:MOST_CELLS]
+            members = cells[labels == label][:_MOST_CELLS]
             profiles.append(unit_rows(members - members.mean(axis=1, keepdims=True)))
 
     links = np.zeros((len(profiles), len(profiles)))

@@ -20,7 +20,7 @@ from scverdict.study.observations import Observations
 _UNWANTED_FACTORS = 20
 _MARKERS = 1000
 #: About the length of the makers' own lists of stable genes.
-_MOST_CONTROLS = 1000
+MOST_CONTROLS = 1000
 _GENE_BLOCK = 128
 
 
@@ -32,8 +32,7 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     if recipe.corrections_see_groups and observations.group is not None:
         replicate = observations.group[order]
     else:
-        markers = variable_genes(observations.counts, observations.batch, _MARKERS)
-        replicate = pseudo_replicates(values[:, markers].tocsr(), batch, observations.seed)
+        replicate = pseudo_replicates(values[:, markers(observations)].tocsr(), batch, observations.seed)
     factors, effects = unwanted_variation(values, batch, replicate, controls, observations.seed)
     del values
 
@@ -47,12 +46,17 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     return Correction(out)
 
 
+def markers(observations: Observations) -> Ints:
+    """The genes on which each batch is clustered."""
+    return variable_genes(observations.counts, observations.batch, _MARKERS)
+
+
 def _controls(observations: Observations, recipe: Recipe) -> Ints:
     if not recipe.scmerge_stable_controls:
         # The paper takes the less stable half, and reads their places among the rated genes off all genes.
         return np.flatnonzero(stability_index(observations.counts)[1] < 0.5)
     rated, index = stability_index(observations.values)
-    return rated[np.argsort(-index, kind="stable")[: min(len(rated) // 2, _MOST_CONTROLS)]]
+    return rated[np.argsort(-index, kind="stable")[: min(len(rated) // 2, MOST_CONTROLS)]]
 
 
 def unwanted_variation(

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.sparse import csc_array
 from scipy.special import digamma, expit, gammaln
+from scipy.stats import rankdata
 
 from scverdict.arrays import Floats, Ints
 from scverdict.errors import Skip
@@ -49,9 +50,7 @@ def stability_index(values: csc_array) -> tuple[Ints, Floats]:
 
 def _rank(x: Floats) -> Floats:
     """Mid-ranks / (n + 1). Values that differ only by rounding tie."""
-    x = x.astype(np.float32)
-    ordered = np.sort(x)
-    return (np.searchsorted(ordered, x) + np.searchsorted(ordered, x, side="right") + 1) / (2 * len(x) + 2)
+    return rankdata(x.astype(np.float32)) / (len(x) + 1)
 
 
 @kernel

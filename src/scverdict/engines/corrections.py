@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from scverdict.correct.correction import Correction
-from scverdict.correct.variable_genes import variable_genes
+from scverdict.correct.mnn import merge_batches
+from scverdict.correct.scmerge import MOST_CONTROLS, markers
 from scverdict.engines.session import call
-from scverdict.recipes import Recipe
+from scverdict.recipes import STANDARD, Recipe
 from scverdict.study.observations import Observations
-
-_SCMERGE_MARKERS = 1000
 
 
 def combat(observations: Observations, recipe: Recipe) -> Correction:
@@ -22,9 +21,9 @@ def limma_bec(observations: Observations, recipe: Recipe) -> Correction:
 
 
 def mnn(observations: Observations, recipe: Recipe) -> Correction:
-    """mnnCorrect moves the earlier batch of a merge, and the smaller should move: codes go largest first."""
-    batch = observations.batch if recipe.batches_by_name else observations.batch.max() - observations.batch
-    return _correct("mnn", observations, values=observations.values, batch=batch)
+    """`auto.merge` goes by name. To move the smaller set, mnnCorrect is given the native step's merges."""
+    merges = None if recipe.batches_by_name else merge_batches(observations, recipe)[1]
+    return _correct("mnn", observations, values=observations.values, batch=observations.batch, merges=merges)
 
 
 def scmerge(observations: Observations, recipe: Recipe) -> Correction:
@@ -36,14 +35,17 @@ def scmerge(observations: Observations, recipe: Recipe) -> Correction:
         values=observations.values,
         batch=observations.batch,
         stable_controls=recipe.scmerge_stable_controls,
+        most_controls=MOST_CONTROLS,
         group=observations.group if recipe.corrections_see_groups else None,
-        markers=variable_genes(observations.counts, observations.batch, _SCMERGE_MARKERS),
+        markers=markers(observations),
     )
 
 
 def zinbwave(observations: Observations, recipe: Recipe) -> Correction:
+    """The papers' recipes keep zinbwave's own search for θ, which can end far from the maximum."""
     batch = observations.batch if recipe.outputs_drop_batch else np.zeros_like(observations.batch)
-    return _correct("zinbwave", observations, counts=observations.counts, batch=batch)
+    bounded = recipe.name == STANDARD.name
+    return _correct("zinbwave", observations, counts=observations.counts, batch=batch, bounded=bounded)
 
 
 def _correct(function: str, observations: Observations, **arguments: Any) -> Correction:
