@@ -5,6 +5,7 @@ from scipy.stats import nbinom
 
 from scverdict.errors import InputError
 from scverdict.simulate.donors import DonorSettings, _negative_binomial_quantiles, simulate
+from scverdict.simulate.limits import parse_settings
 
 
 def log_sums(adata):
@@ -63,4 +64,4 @@ def test_composition_shift():
 @pytest.mark.parametrize("bad", [{"de_share": 1.5}, {"cells": 0}, {"donor_sd": -1}, {"design": "crossed"}])
 def test_bad_settings_are_named(bad):
     with pytest.raises(InputError, match=next(iter(bad))):
-        DonorSettings(**bad)
+        parse_settings(DonorSettings, bad)

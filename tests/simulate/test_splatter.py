@@ -49,3 +49,8 @@ def test_the_truth_is_the_change_from_control_to_case():
     case, control = (study[study.obs["group"] == side].X.mean(axis=0) for side in ("case", "control"))
     assert np.corrcoef(np.log2(case / control), study.var["true_log2fc"])[0, 1] > 0.95
     assert (simulate(settings, 0).X != study.X).nnz == 0
+
+
+def test_one_batch_has_no_batch_effect_as_in_splatter():
+    weak, strong = (SplatterSettings(genes=100, batch_cells=(40,), batch_effect=size) for size in (0.0, 2.0))
+    assert simulate(weak, 0).to_df().equals(simulate(strong, 0).to_df())

@@ -13,7 +13,8 @@ from anndata import AnnData
 from scipy.sparse import csr_array, vstack
 
 from scverdict.arrays import Floats, Ints
-from scverdict.errors import InputError
+from scverdict.simulate.labelled import CASE, CONTROL
+from scverdict.simulate.limits import count, number, share
 from scverdict.stats.kernel import kernel
 
 _CELL_SIZE_SD = 0.45
@@ -30,57 +31,40 @@ class DonorSettings:
 
     #: If paired, donors beyond the smaller of the two numbers are seen in one condition only.
     design: Literal["paired", "nested"] = "nested"
-    control_donors: int = 5
-    case_donors: int = 5
-    genes: int = 2000
+    control_donors: int = count(5)
+    case_donors: int = count(5)
+    genes: int = count(2000)
     #: The median number of cells of one type in a sample, and its spread between samples.
-    cells: int = 100
-    cells_sd: float = 0.5
+    cells: int = count(100)
+    cells_sd: float = number(0.5, 0)
     #: The mean count per gene and cell, and the median negative binomial dispersion between cells.
-    depth: float = 0.7
-    dispersion: float = 0.4
+    depth: float = number(0.7, 0.001)
+    dispersion: float = number(0.4, 0)
     #: The median gene's spread between donors, and between a donor's samples (donor × condition).
-    donor_sd: float = 0.2
-    response_sd: float = 0.1
+    donor_sd: float = number(0.2, 0)
+    response_sd: float = number(0.1, 0)
     #: How much those two spreads differ between genes.
-    gene_sd: float = 0.5
+    gene_sd: float = number(0.5, 0)
     #: Donor effects follow Student's t with these degrees of freedom; None makes them normal.
-    tail_df: float | None = 8
+    tail_df: float | None = number(8, 2.01)
     #: The spread of case samples over that of controls; if paired, it acts on donor × condition alone.
-    case_sd_ratio: float = 1.0
+    case_sd_ratio: float = number(1.0, 0)
     #: The same for the first case donor alone, who is an outlier if this is well above 1.
-    outlier_sd_ratio: float = 1.0
-    de_share: float = 0.1
+    outlier_sd_ratio: float = number(1.0, 0)
+    de_share: float = share(0.1)
     #: The share of the changed genes that are higher in cases.
-    up_share: float = 0.5
+    up_share: float = share(0.5)
     #: The median absolute log2 fold change of a changed gene.
-    log2fc: float = 1.0
+    log2fc: float = number(1.0, 0.001)
     #: The share of a case cell's counts that five genes take over.
-    composition_shift: float = 0.0
+    composition_shift: float = number(0.0, 0, 0.99)
     #: Donors are dealt to batches in turn, on each side.
-    batches: int = 1
-    batch_sd: float = 0.2
+    batches: int = count(1)
+    batch_sd: float = number(0.2, 0)
     #: The same genes change in every cell type.
-    cell_types: int = 1
+    cell_types: int = count(1)
     #: The first cell type's number of cells in cases over that in controls.
-    abundance_ratio: float = 1.0
-
-    def __post_init__(self) -> None:
-        if self.design not in ("paired", "nested"):
-            raise InputError(f"design must be 'paired' or 'nested', not {self.design!r}.")
-        for name, value in vars(self).items():
-            if name in ("de_share", "up_share"):
-                valid, wanted = 0 <= value <= 1, "from 0 to 1"
-            elif name == "composition_shift":
-                valid, wanted = 0 <= value < 1, "at least 0 and below 1"
-            elif name == "tail_df":
-                valid, wanted = value is None or value > 2, "above 2"
-            elif name.endswith("_sd"):
-                valid, wanted = value >= 0, "0 or more"
-            else:
-                valid, wanted = name == "design" or value > 0, "above 0"
-            if not valid:
-                raise InputError(f"{name} must be {wanted}, not {value}.")
+    abundance_ratio: float = number(1.0, 0)
 
 
 def simulate(settings: DonorSettings, seed: int) -> AnnData:
@@ -114,13 +98,13 @@ def simulate(settings: DonorSettings, seed: int) -> AnnData:
     obs = pd.DataFrame(
         {
             "donor": _named("donor", donor[sample]),
-            "group": pd.Categorical.from_codes(is_case[sample].astype(int), ["control", "case"]),
+            "group": pd.Categorical.from_codes(is_case[sample].astype(int), [CONTROL, CASE]),
             "batch": _named("batch", batch[sample]),
             "cell_type": _named("type", cell_types),
         },
-        index=[f"cell{number + 1}" for number in range(len(sample))],
+        index=[f"cell{k + 1}" for k in range(len(sample))],
     )
-    var = pd.DataFrame({"true_log2fc": log2fc}, [f"gene{number + 1}" for number in range(settings.genes)])
+    var = pd.DataFrame({"true_log2fc": log2fc}, [f"gene{k + 1}" for k in range(settings.genes)])
     return AnnData(vstack(blocks, format="csr"), obs, var)
 
 
@@ -147,12 +131,12 @@ def _negative_binomial_quantiles(uniform: Floats, means: Floats, dispersion: Flo
             shape = 1 / dispersion[gene]
             odds = mean / (mean + shape)
             mass = np.exp(shape * np.log(1 - odds))
-            count = 0
+            drawn = 0
             while left > mass > 1e-300:
                 left -= mass
-                mass *= odds * (count + shape) / (count + 1)
-                count += 1
-            counts[cell, gene] = count
+                mass *= odds * (drawn + shape) / (drawn + 1)
+                drawn += 1
+            counts[cell, gene] = drawn
     return counts
 
 
@@ -199,4 +183,4 @@ def _donor_effects(
 
 
 def _named(prefix: str, codes: Ints) -> pd.Categorical:
-    return pd.Categorical.from_codes(codes, [f"{prefix}{number + 1}" for number in range(codes.max() + 1)])
+    return pd.Categorical.from_codes(codes, [f"{prefix}{k + 1}" for k in range(codes.max() + 1)])

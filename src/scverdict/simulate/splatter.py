@@ -57,6 +57,8 @@ def simulate(settings: SplatterSettings, seed: int) -> AnnData:
     outlier = _factors(rng, (genes,), 0.05, 0, 4, 0.5)
     gene_mean = np.where(outlier != 1, np.median(gene_mean) * outlier, gene_mean)
     by_batch = _factors(rng, (n_batches, genes), 1, 0.5, settings.batch_effect, settings.batch_effect)
+    if n_batches == 1:
+        by_batch[:] = 1
     by_group = _factors(
         rng, (2, genes), settings.de_share, settings.de_down_share, settings.de_effect, settings.de_effect
     )
