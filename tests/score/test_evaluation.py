@@ -7,7 +7,13 @@ from scipy import stats
 from scipy.cluster.hierarchy import cut_tree, ward
 from scipy.spatial.distance import squareform
 
-from scverdict.score.distortion import angular_distortion, nonzero_log2fc, pooled_log_fc
+from scverdict.recipes import PAPER, STANDARD
+from scverdict.score.distortion import (
+    angular_distortion,
+    correction_distortion,
+    nonzero_log2fc,
+    pooled_log_fc,
+)
 from scverdict.score.gene_sets import enrichment
 from scverdict.score.known_genes import Recovery, gene_ranks
 from scverdict.score.prognostic import cox
@@ -28,6 +34,13 @@ def test_distortion_is_the_cosine_distance_from_the_diagonal():
     first = np.array([True, False])
     assert nonzero_log2fc(counts, group, first) == pytest.approx(1)
     assert pooled_log_fc(np.log1p(counts), group, first) == pytest.approx(np.log(4 / 1.5))
+
+
+def test_scvi_is_not_logged_twice_for_its_distortion():
+    counts, group, first = np.array([[10.0, 9990], [40, 9960]]), np.array([0, 1]), np.array([True, False])
+    assert correction_distortion(counts, counts / 1e4, group, first, "scVI", PAPER) == pytest.approx(0)
+    logged = correction_distortion(counts, np.log1p(counts), group, first, "scVI", STANDARD)
+    assert logged == pytest.approx(angular_distortion(np.ones(1), np.log([2.0])))
 
 
 def test_ties_are_broken_by_effect_and_then_take_their_last_rank():

@@ -16,9 +16,9 @@ from scverdict.benchmark.simulators import REAL
 from scverdict.benchmark.task import RECALLS, Entry, calls_of
 from scverdict.run.provenance import FORMAT_VERSION, r_versions, versions, write_record
 from scverdict.run.tables import write_table
-from scverdict.score import outside as evaluation
-from scverdict.score.outside import Named, Outside
+from scverdict.score.outside import TABLES, Outside, evaluate
 from scverdict.score.similarity import bakers_gamma
+from scverdict.score.tables import Named, labelled, stacked
 from scverdict.study.study import Note
 
 SCORES = (
@@ -29,7 +29,7 @@ SCORES = (
 )
 _KEY = ["regime", "scenario", "replicate"]
 _SIZE = ["cells", "genes", "changed_genes"]
-_TABLES = (
+_OWN_TABLES = (
     "scores",
     "data_sets",
     "regimes",
@@ -40,7 +40,7 @@ _TABLES = (
     "tree_agreement",
 )
 #: Every file that a benchmark can write.
-FILES = (*(f"{name}.tsv" for name in (*_TABLES, *evaluation.TABLES)), "report.html", "run.json")
+FILES = (*(f"{name}.tsv" for name in (*_OWN_TABLES, *TABLES)), "report.html", "run.json")
 
 
 @dataclass(frozen=True)
@@ -90,14 +90,12 @@ def gather(plan: Plan, records: Iterable[Entry], outside: Outside) -> Benchmark:
         table
         for task, record in runs
         if task.detailed and record["replicate"] == 1 and "genes" in record["about"]
-        for table in evaluation.labelled(_details(task, record, outside), {"regime": task.scenario.regime})
+        for table in labelled(_details(task, record, outside), {"regime": task.scenario.regime})
     )
-    tables |= evaluation.stacked([*_curves(runs), *details])
+    tables |= stacked([*_curves(runs), *details])
     tables["grades"] = grades(scores, tables["leaderboard"], tables.get("known_genes"))
     if "similarity" in tables:
-        tables |= evaluation.stacked(
-            [("tree_agreement", _tree_agreement(tables["similarity"], outside.seed))]
-        )
+        tables |= stacked([("tree_agreement", _tree_agreement(tables["similarity"], outside.seed))])
     return Benchmark(plan, tables, list(_notes(plan, runs, scores)))
 
 
@@ -125,9 +123,7 @@ def _details(task: Task, record: Entry, outside: Outside) -> Named:
     about, real = record["about"], task.scenario.simulator == REAL
     yield "tsne", pd.DataFrame(about["tsne"])
     calls = {name: calls_of(entry) for name, entry in record["results"].items() if "calls" in entry}
-    tables = evaluation.evaluate(
-        calls, pd.DataFrame(about["genes"]), outside if real else Outside(), about["contrast"]
-    )
+    tables = evaluate(calls, pd.DataFrame(about["genes"]), outside if real else Outside(), about["contrast"])
     yield from (table for table in tables if real or table[0] == "similarity")
 
 

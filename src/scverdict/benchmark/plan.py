@@ -8,14 +8,11 @@ from typing import Any
 
 from scverdict import catalog
 from scverdict.benchmark.data_sets import RealData
-from scverdict.benchmark.suite import Scenario, Suite, read_suite
+from scverdict.benchmark.suite import STUDY_OPTIONS, Scenario, Suite, read_suite
 from scverdict.catalog.workflows import BUILT_IN
 from scverdict.errors import InputError, listing, unknown
-from scverdict.options import Options, declared_options, flag
+from scverdict.options import Options, flag
 from scverdict.run.provenance import checksums
-
-#: The options of a study that hold for a whole run, or that name a file.
-_NOT_PER_SCENARIO = ("recipe", "seed", "metadata")
 
 
 @dataclass(frozen=True)
@@ -64,11 +61,7 @@ def stated(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def with_study(scenario: Scenario, given: Mapping[str, Any]) -> Scenario:
     """The user's description of `--data` goes over the suite's."""
-    own = {
-        name: given[name]
-        for name in declared_options(["study"])
-        if name in given and name not in _NOT_PER_SCENARIO
-    }
+    own = {name: given[name] for name in STUDY_OPTIONS if name in given}
     return replace(scenario, study=scenario.study | own) if scenario.needs_data else scenario
 
 

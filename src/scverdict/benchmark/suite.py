@@ -20,6 +20,8 @@ from scverdict.study.read.files import local_path
 BUILT_IN = {path.stem: path for path in sorted((Path(__file__).parent / "suites").glob("*.yaml"))}
 SIZES = ("quick", "full")
 MOST_DATA_SETS = 100_000
+#: What a scenario can say of a real study. The other options hold for a whole run, or name a file.
+STUDY_OPTIONS = [name for name in declared_options(["study"]) if name not in ("recipe", "seed", "metadata")]
 
 _SUITE_KEYS = {
     "description": str,
@@ -167,7 +169,6 @@ def _check_scenario(regime: dict[str, Any], settings: dict[str, Any]) -> None:
         raise InputError(f"{regime['name']} takes a study as it is, so it can have no settings.")
     if "layout" in regime and regime["layout"] not in LAYOUTS:
         raise unknown("layout", regime["layout"], LAYOUTS)
-    allowed = declared_options(["study"]).keys() - {"metadata", "recipe", "seed"}
-    for option in regime["study"].keys() - allowed:
-        raise unknown("study option", str(option), sorted(allowed))
+    for option in regime["study"].keys() - STUDY_OPTIONS:
+        raise unknown("study option", str(option), sorted(STUDY_OPTIONS))
     Options.parse(regime["study"])

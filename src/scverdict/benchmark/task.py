@@ -19,7 +19,7 @@ from scverdict.benchmark.store import Store, workflow_key
 from scverdict.catalog import Workflow
 from scverdict.correct.correction import Correction
 from scverdict.errors import NeedsMemory, Skip
-from scverdict.recipes import RECIPES
+from scverdict.recipes import RECIPES, Recipe
 from scverdict.run.execute import Outcome, Settings, Shared, run_shared, run_workflow
 from scverdict.run.plan import Branch, branches
 from scverdict.score.distortion import correction_distortion
@@ -111,14 +111,14 @@ def _run_branch(
                 raise
             yield row.name, {"status": "skipped", "reason": str(error) or "out of memory", "settled": False}
             continue
-        entry = _scored(data, outcome, shared, detailed)
+        entry = _scored(data, outcome, shared, settings.recipe, detailed)
         if outcome.estimates:
             peak = max(peak, shared_peak, before) - before
             entry["scores"] |= {"cpu_seconds": outcome.cpu_seconds, "peak_memory_mb": peak}
         yield row.name, entry | {"detailed": detailed, "settled": outcome.status != "failed"}
 
 
-def _scored(data: DataSet, outcome: Outcome, shared: Shared, detailed: bool) -> Entry:
+def _scored(data: DataSet, outcome: Outcome, shared: Shared, recipe: Recipe, detailed: bool) -> Entry:
     if (estimates := outcome.estimates) is None:
         return {"status": outcome.status, "reason": outcome.reason}
     calls = Calls.of(estimates.effect, estimates.log10_pvalue, estimates.qvalue)
@@ -134,7 +134,7 @@ def _scored(data: DataSet, outcome: Outcome, shared: Shared, detailed: bool) -> 
     ):
         group = np.asarray(comparison.design.side)[comparison.sample]
         distortion = correction_distortion(
-            comparison.counts, product.values, group, data.truth != 0, step.name
+            comparison.counts, product.values, group, data.truth != 0, step.name, recipe
         )
         entry["scores"]["distortion"] = distortion
     if detailed:

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from scverdict import catalog
+from scverdict.arrays import Flags
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
+from scverdict.score.names import gene_column, header, matching_names
 from scverdict.score.truth import Calls
 from scverdict.study.read.files import extension, local_path
 from scverdict.study.read.names import fold
@@ -21,19 +23,9 @@ if TYPE_CHECKING:
 #: Headers as scverdict, DESeq2, edgeR, limma and Seurat write them, the most telling first.
 _EFFECT = ("log2fc", "log2foldchange", "logfc", "avg_log2fc", "log2_fold_change", "effect")
 _PVALUE = ("pvalue", "p.value", "p_value", "p_val", "pval", "p")
-_GENE = ("gene", "symbol", "gene_symbol", "gene_name", "gene_id")
 _TABLES = {".tsv", ".csv", ".txt", ".xlsx"}
 _WORKFLOWS = [f"Pseudobulk_{test}_Cov" for test in ("DESeq2", "edgeR", "limmavoom", "limmatrend")]
 _SAMPLE = "(bulk sample)"
-
-
-def header(table: pd.DataFrame, names: tuple[str, ...]) -> str | None:
-    """The column with the earliest of these names, in any case."""
-    return next((column for name in names for column in table if fold(column) == name), None)
-
-
-def gene_column(table: pd.DataFrame) -> str:
-    return header(table, _GENE) or str(table.columns[0])
 
 
 def read_bulk(options: Options) -> pd.DataFrame:
@@ -116,6 +108,26 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
         raise InputError(f"No test could be run on --bulk: {results.outcomes[0][0].reason}.")
     names = table["workflow"].str.replace("Pseudobulk", "Bulk").str.removesuffix("_Cov")
     return table.assign(workflow=names)[["contrast", "workflow", "gene", "symbol", "effect", "log10_pvalue"]]
+
+
+def bulk_calls(
+    genes: pd.DataFrame, bulk: pd.DataFrame | None, contrast: str
+) -> tuple[dict[str, Calls], Flags]:
+    """Each bulk result on the genes that it shares with the study, and which of the study's those are."""
+    if bulk is None:
+        return {}, np.zeros(len(genes), bool)
+    bulk = bulk[bulk["contrast"].isin(["", contrast]) & bulk["log10_pvalue"].notna()]
+    bulk = bulk.assign(name=matching_names(bulk, [*genes["gene"], *genes["symbol"]]))
+    names = matching_names(genes, bulk["name"])
+    shared = names.isin(bulk["name"])
+    calls = {}
+    for workflow, rows in bulk.groupby("workflow") if shared.any() else ():
+        # q-values are those of the whole bulk study. Of a gene's several probes, the strongest stands for it.
+        rows = rows.sort_values("log10_pvalue", kind="stable")
+        whole = Calls.of(rows["effect"].to_numpy(float), rows["log10_pvalue"].to_numpy(float))
+        numbers = pd.DataFrame(vars(whole), rows["name"]).groupby(level=0).first().reindex(names[shared])
+        calls[workflow] = Calls.of(*numbers.to_numpy().T)
+    return calls, shared
 
 
 def agreement(ours: Calls, bulk: Calls) -> dict[str, float]:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array, issparse
 
 from scverdict.arrays import Flags, Floats, Ints, Matrix
+from scverdict.recipes import Recipe
 
 
 def _columns(values: Matrix, genes: Flags) -> Floats:
@@ -38,11 +39,12 @@ def angular_distortion(before: Floats, after: Floats) -> float:
 
 
 def correction_distortion(
-    counts: csc_array, corrected: Matrix, group: Ints, genes: Flags, name: str
+    counts: csc_array, corrected: Matrix, group: Ints, genes: Flags, name: str, recipe: Recipe
 ) -> float:
-    """As the authors' code, which measures the two sides alike only for RISC and scVI.
+    """As the authors' code, which measures the two sides alike only for RISC and scVI's unlogged shares.
 
     For the others, values that were only log-normalised also score above 0.
     """
-    after = nonzero_log2fc if name in ("RISC", "scVI") else pooled_log_fc
+    alike = name == "RISC" or (name == "scVI" and not recipe.outputs_drop_batch)
+    after = nonzero_log2fc if alike else pooled_log_fc
     return angular_distortion(nonzero_log2fc(counts, group, genes), after(corrected, group, genes))

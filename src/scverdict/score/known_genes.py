@@ -1,15 +1,46 @@
 """How early a ranking finds genes that are known to matter (Nguyen 2023)."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import smirnov
 
 from scverdict.arrays import Floats, Ints
+from scverdict.errors import InputError
+from scverdict.score.names import gene_column, header, matching_names
+from scverdict.score.tables import Named
 from scverdict.score.truth import Calls
+from scverdict.stats.fdr import ALPHA
+from scverdict.study.read.table import read_table
 
 TOP_SHARE = 0.2
 _EXACT_BELOW = 100
+_CURVE_POINTS = 100
+
+
+def read_known_genes(path: str) -> pd.Series:
+    """A list of genes, a table with gene and weight, or a survival table for its prognostic genes."""
+    table = read_table(path)
+    if header(table, ("time",)) and header(table, ("event",)):
+        from scverdict.score.prognostic import prognostic_genes
+
+        found = prognostic_genes(table).query(f"qvalue < {ALPHA}")
+        if found.empty:
+            raise InputError(f"No gene of the survival table {path!r} is prognostic at q < {ALPHA}.")
+        return pd.Series(1.0, found["gene"])
+    if table.shape[1] == 2 and pd.notna(pd.to_numeric(table.columns[1], errors="coerce")):
+        raise InputError(f"{path!r} has no header. Add one that names its columns gene and weight.")
+    names, weight = table[gene_column(table)], header(table, ("weight",))
+    if table.shape[1] == 1:
+        names = pd.Series([table.columns[0], *names])  # a plain list has no header, and a header is no gene
+    weights = pd.to_numeric(table[weight], errors="coerce") if weight else pd.Series(1.0, names.index)
+    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+        raise InputError(
+            f"{path!r} must list genes; any weights must be numbers from 0 up, not all of them 0."
+        )
+    return weights[weights > 0].groupby(names.str.strip()).max()
 
 
 def gene_ranks(calls: Calls, called_only: bool = False) -> Floats:
@@ -65,3 +96,24 @@ class Recovery:
         if len(ranks) < _EXACT_BELOW:
             return distance, float(smirnov(len(ranks), distance))
         return distance, float(np.exp(-2 * len(ranks) * distance**2))
+
+
+def known_gene_tables(
+    calls: Mapping[str, Calls], genes: pd.DataFrame, known: pd.Series, called_only: bool
+) -> Named:
+    names = matching_names(genes, known.index)
+    weights = known.reindex(names).fillna(0).to_numpy(float)
+    is_known = weights > 0
+    for workflow, one in calls.items():
+        summary = {"workflow": workflow, "genes": len(names), "known_genes": is_known.sum()}
+        if is_known.any():
+            recovery = Recovery(gene_ranks(one, called_only), weights)
+            summary |= {"called": (one.called & is_known).sum(), "pauc": recovery.pauc()}
+            summary["pauc_by_chance"] = recovery.pauc_by_chance()
+            summary["ks_distance"], summary["ks_pvalue"] = recovery.truncated_ks()
+            rank = np.unique(np.linspace(0, recovery.top, _CURVE_POINTS + 1).astype(int))
+            curve = {"rank": rank, "score": recovery.cumulative(rank), "chance": recovery.chance(rank)}
+            yield "known_gene_curves", pd.DataFrame({"workflow": workflow, **curve})
+            places = {"gene": names, "weight": weights, "percentile": 100 * gene_ranks(one) / len(names)}
+            yield "known_gene_ranks", pd.DataFrame({"workflow": workflow, **places})[is_known]
+        yield "known_genes", pd.DataFrame([summary])
