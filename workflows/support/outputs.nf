@@ -1,6 +1,6 @@
 // Writes the output folder by the rules, and with the manifest, of src/scverdict/run/outputs.py.
 // publishDir would leave an earlier run's tables and replace anyone's files, and a task cannot do the job,
-// since it may have no access to the folder.
+// since it may have no access to the folder. Nor can Python here: this machine may lack it, and the folder may be in S3.
 
 include { locate ; realPath } from './inputs'
 include { readJson ; toJson } from './tasks'
@@ -17,7 +17,8 @@ def publish(results, outdir, failed) {
         def reason = problem instanceof java.nio.file.FileSystemException ? problem.reason : null
         error("Cannot write to ${outdir}: ${reason ?: problem}. Mend that, and run again with -resume.")
     }
-    withParent(folder.resolve("pipeline_info/versions-${workflow.runName}.json")).text = toJson(
+    folder.resolve('pipeline_info').mkdirs()
+    folder.resolve("pipeline_info/versions-${workflow.runName}.json").text = toJson(
         [nextflow: "${workflow.nextflow.version}", pipeline: workflow.manifest.version, commit: workflow.commitId, profile: workflow.profile]
     )
     log.info("Report: ${folder.resolve('report.html').toUriString()}")
@@ -52,19 +53,15 @@ def replaceFiles(results, outdir, scratch) {
     def folder = scratch.parent
     def written = readJson(manifest(results))
     def names = written.collect { entry -> entry[0] }.toSorted { name -> name == 'run.json' }
-    names.each { name -> results.resolve(name).copyTo(withParent(scratch.resolve(name))) }
+    names.each { name -> results.resolve(name).copyTo(scratch.resolve(name)) }
     checkFolder(outdir, names)
     def earlier = ownFiles(folder)
     // Claiming both sets first lets the next run clean up, should this one be killed halfway.
     writeManifest(recorded(folder) + written, scratch)
-    earlier.each { name -> folder.resolve(name).delete() }
-    names.each { name -> scratch.resolve(name).moveTo(withParent(folder.resolve(name))) }
+    // Nextflow's own delete() hides a failure, which would leave an old table beside the new ones.
+    earlier.toSet().each { name -> java.nio.file.Files.delete(folder.resolve(name)) }
+    names.each { name -> scratch.resolve(name).moveTo(folder.resolve(name)) }
     writeManifest(written, scratch)
-}
-
-def withParent(path) {
-    path.parent.mkdirs()
-    return path
 }
 
 def manifest(folder) {
