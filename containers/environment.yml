@@ -1,4 +1,4 @@
-# For -profile conda. pip starts in this folder, and installs the checkout in place so that it never lags behind.
+# For -profile conda. pip starts in this folder.
 channels:
   - conda-forge
   - nodefaults

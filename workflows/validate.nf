@@ -1,5 +1,5 @@
 include { VALIDATE } from '../modules/validate'
-include { givenParameters } from './support/parameters'
+include { checkLimits ; givenParameters } from './support/parameters'
 include { possibleSheet ; layOut } from './support/inputs'
 include { accept ; forget ; toJson } from './support/tasks'
 include { checkFolder ; checkNotAResult } from './support/outputs'
@@ -11,6 +11,7 @@ workflow VALIDATE_RUN {
     stray_words
 
     main:
+    checkLimits(parameters)
     visible_code = codeSeenFromHere()
     sheet = layOut(possibleSheet(parameters.input ?: parameters.data))
     VALIDATE(toJson(givenParameters(parameters, stray_words) + [sources: sheet.sources, seen: visible_code]), sheet.files)

@@ -53,6 +53,7 @@ def test_it_writes_what_the_command_writes(started):
     assert {name.split()[0] for name in run.computed} == {
         *("VALIDATE", "PREPARE", "CHECK", "CORRECT", "TEST_BATCHES", "TEST", "COMBINE", "AUDITION", "REPORT")
     }
+    assert set(run.trace["time"]) == {"-"}, "on this machine, only --max_time limits a task"
     assert run.output.index("genes to test") < run.output.index("ANALYZE:TEST")
     kinds = {path.name.partition("-")[0] for path in (pipeline.results / "pipeline_info").iterdir()}
     assert kinds == {"trace", "timeline", "versions"}

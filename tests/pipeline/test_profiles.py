@@ -51,9 +51,11 @@ def test_the_awsbatch_profile_resolves(tmp_path):
     lines = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
     settings = dict(line.split(" = ", 1) for line in lines.splitlines() if " = " in line)
     assert settings["process.executor"] == "'awsbatch'"
+    assert settings.get("process.container", "null") == "null"
+    assert "process.'withLabel:follows_plan'.memory" in settings, "the gpu profile must keep the requests"
     assert "'128 GB'" in settings["process.resourceLimits"]
     assert {name for name in settings if name.startswith("aws.")} == {
-        f"aws.batch.{name}" for name in ("cliPath", "maxSpotAttempts", "maxTransferAttempts")
+        f"aws.batch.{name}" for name in ("cliPath", "maxSpotAttempts")
     }
 
 
@@ -68,7 +70,8 @@ def test_the_awsbatch_profile_resolves(tmp_path):
 )
 def test_the_main_job(profile, tmp_path):
     options, (pipeline, config) = write_study(tmp_path), pipeline_for(profile, tmp_path)
-    pipeline.run(**options, config=config)
+    run = pipeline.run(**options, config=config)
+    assert set(run.trace["time"]) == {"1h" if "slurm" in profile else "-"}
     expected = pipeline.command_line("analyze", **options)
     assert differing(tables(expected), tables(files_in(pipeline.results))) == []
     if profile != "slurm":
@@ -105,6 +108,17 @@ def test_a_task_that_is_killed_for_its_memory_is_retried_with_more(profile, tmp_
         .agg(list)
     )
     assert pvalues["hungry"] == pvalues["Pseudobulk_limmavoom"]
+
+
+@slow
+@SLURM
+def test_a_job_that_the_scheduler_refuses_ends_the_run_with_its_reason(tmp_path):
+    """The test cluster has no GPU."""
+    pipeline, config = pipeline_for("slurm,gpu", tmp_path)
+    run = pipeline.attempt(**write_study(tmp_path), workflow=["scVI_Wilcox"], config=config)
+    assert run.status == 1
+    assert "sbatch: error" in run.output and "(gres)" in run.output
+    assert list(run.attempts("TEST (part-1 defaults)")["status"]) == ["COMPLETED"]
 
 
 @slow

@@ -23,6 +23,28 @@ def valueOrNull(word) {
     return word && (word.size() == 1 || !word.startsWith('-') || word.isNumber() || word.contains(' ')) ? word : null
 }
 
+// These limit the first task too, so it cannot be left to check them. Nextflow takes 64 as bytes or milliseconds.
+def checkLimits(parameters) {
+    checkLimit('max_memory', parameters.max_memory, '64.GB') { text -> MemoryUnit.of(text) }
+    checkLimit('max_time', parameters.max_time, '24.h') { text -> Duration.of(text) }
+}
+
+def checkLimit(name, value, example, parse) {
+    def problem = "--${name} takes an amount with its unit, such as ${example}, not '${value}'."
+    if (value == null) {
+        return null
+    }
+    if (value.toString().isNumber()) {
+        error(problem)
+    }
+    try {
+        return parse.call(value.toString())
+    }
+    catch (IllegalArgumentException _invalid) {
+        error(problem)
+    }
+}
+
 def usage() {
     // Unlike readJson's, this parser keeps the order of the file.
     def parser = groovyJson('JsonSlurper').getConstructor().newInstance()

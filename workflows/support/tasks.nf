@@ -17,7 +17,8 @@ def groovyJson(name) {
 
 // These options stay out of the cache key.
 def allocation(task) {
-    def last = task.attempt > task.maxRetries ? ' --last-attempt' : ''
+    // task.maxRetries would settle the error strategy before there is an error.
+    def last = task.attempt > task.get('maxRetries') ? ' --last-attempt' : ''
     return "--threads ${task.cpus} --memory ${task.memory.toBytes()}${last}"
 }
 
