@@ -69,7 +69,7 @@ def _add(comparison: Comparison, position: int, parts: list[Part]) -> None:
     if not (parts and parts[-1].has_room(genes, nonzeros)):
         parts.append(Part(f"part-{len(parts) + 1}"))
     parts[-1].sizes.append((cells, genes, nonzeros))
-    save(comparison, OUT / parts[-1].name / f"{position}.pickle")
+    save(comparison.detached(), OUT / parts[-1].name / f"{position}.pickle")
 
 
 def comparisons_in(*parts: Path) -> Iterator[tuple[int, Comparison]]:

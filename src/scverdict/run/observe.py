@@ -36,7 +36,7 @@ def observe(comparison: Comparison, workflow: Workflow) -> Observations:
 def normalised(observations: Observations, workflow: Workflow, engine: str = "native") -> Observations:
     if workflow.normalisation is None:
         return observations
-    return observations.scaled(workflow.normalisation.load(engine)(observations))
+    return replace(observations, scale=workflow.normalisation.load(engine)(observations))
 
 
 def by_batch(observations: Observations) -> Iterator[Observations]:
@@ -61,6 +61,7 @@ def _take(observations: Observations, keep: Flags, counts: csc_array) -> Observa
     return replace(
         observations,
         counts=counts,
+        known_totals=(counts, observations.totals[:, keep]),
         group=None if observations.group is None else observations.group[keep],
         batch=_recoded(observations.batch[keep]),
         sample=observations.sample[keep],
@@ -68,7 +69,7 @@ def _take(observations: Observations, keep: Flags, counts: csc_array) -> Observa
 
 
 def _recoded(codes: Ints) -> Ints:
-    return np.unique(codes, return_inverse=True)[1].astype(np.int32)
+    return (np.cumsum(np.bincount(codes) > 0, dtype=np.int32) - 1)[codes]
 
 
 def _group(design: Design, sample: Ints) -> Ints | None:
@@ -98,6 +99,7 @@ def _all_cells(comparison: Comparison, adjusted: bool) -> Observations:
     return Observations(
         unit="cells",
         counts=comparison.counts,
+        known_totals=(comparison.counts, comparison.totals),
         model=replace(model, stratum=model.stratum[sample], varying=np.empty((len(sample), 0))),
         group=_group(design, sample),
         batch=comparison.batch,

@@ -31,7 +31,8 @@ def _write_h5ad(study: Study, path: Path) -> None:
     # HDF5 reads a slash in a name as a folder.
     covariates = study.covariates.rename(columns=lambda name: f"covariate_{name}".replace("/", "_"))
     samples = pd.concat([study.samples, covariates], axis=1).rename(index=lambda row: f"row{row + 1}")
-    AnnData(study.sums, samples, study.genes.set_index("gene")).write_h5ad(path, compression="gzip")
+    sums = study.sums.astype(np.float64)
+    AnnData(sums, samples, study.genes.set_index("gene")).write_h5ad(path, compression="gzip")
 
 
 def _tables(study: Study, outline: Outline) -> tuple[pd.DataFrame, pd.DataFrame]:

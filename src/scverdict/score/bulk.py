@@ -99,7 +99,7 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
             min_cells=1,
         )
         genes = raw.genes.set_index("gene").rename_axis(None)
-        study, comparisons = prepare(AnnData(raw.counts, samples, genes), design)
+        study, comparisons = prepare(AnnData(raw.counts[:], samples, genes), design)
     except InputError as error:
         raise InputError(f"In --bulk: {error}") from error
     results = Results(study, [run_workflows(one, catalog.select(_WORKFLOWS)) for one in comparisons])

@@ -10,8 +10,9 @@ from scverdict.arrays import Flags
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options, flag
 from scverdict.study.columns import as_labels, as_numbers, find_level
-from scverdict.study.passes import has_counts
+from scverdict.study.passes import is_empty
 from scverdict.study.read import RawStudy
+from scverdict.study.read.spool import weighted_totals
 from scverdict.study.read.table import find_column
 from scverdict.study.study import Note
 
@@ -57,7 +58,7 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
 
     notes: list[Note] = []
     keep = _selected(table, options, notes)
-    keep = _drop(keep, ~has_counts(raw.counts), "have no counts", notes)
+    keep = _drop(keep, is_empty(raw.counts), "have no counts", notes)
     if options.max_mito is not None:
         high = _mitochondrial_percent(raw) > options.max_mito
         keep = _drop(keep, high, f"have over {options.max_mito:g}% of their counts in MT- genes", notes)
@@ -129,8 +130,8 @@ def _mitochondrial_percent(raw: RawStudy) -> np.ndarray:
     mitochondrial = raw.genes["symbol"].str.upper().str.startswith("MT-").to_numpy(float)
     if not mitochondrial.any():
         raise InputError("--max-mito finds no gene whose symbol starts with 'MT-'. Leave the option out.")
-    percent: np.ndarray = 100 * (raw.counts @ mitochondrial)
-    return percent / np.maximum(raw.counts @ np.ones(len(mitochondrial)), np.finfo(float).tiny)
+    part, whole = weighted_totals(raw.counts, np.column_stack([mitochondrial, np.ones_like(mitochondrial)])).T
+    return np.asarray(100 * part / np.maximum(whole, np.finfo(float).tiny))
 
 
 def _read(column: pd.Series, role: str, may_be_numeric: bool) -> pd.Categorical | np.ndarray:

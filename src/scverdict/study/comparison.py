@@ -1,12 +1,14 @@
 """One contrast within one cell type: the unit of work."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 from scipy.sparse import csc_array
 
-from scverdict.arrays import Flags, Floats, Ints
-from scverdict.stats.sums import sum_by_group
+from scverdict.arrays import Floats, Ints
+from scverdict.stats.sums import row_totals, sum_by_group
 from scverdict.study.design import Design
 
 
@@ -16,12 +18,12 @@ class Comparison:
 
     cell_type: str
     contrast: str
-    #: Cells × tested genes: float64, sorted indices, no stored zeros, no empty cells.
-    counts: csc_array
+    #: `counts` and `totals`, or how to gather them from the input, which tests on sums never need.
+    cells: tuple[csc_array, Floats] | Callable[[], tuple[csc_array, Floats]]
+    #: Samples × tested genes.
+    sums: Floats
     #: The row of `Study.genes` for each tested gene.
     gene_rows: Ints
-    #: Each cell's row in the input.
-    cell_rows: Ints
     #: Per cell, its row of the design.
     sample: Ints
     #: Per cell, what corrections and meta-analyses take as the batch: `--batch`, or else the donor.
@@ -32,11 +34,32 @@ class Comparison:
     #: Follows from the run's seed and the counts, never from labels or from the order of work.
     seed: int
 
-    def with_cells(self, keep: Flags) -> "Comparison":
-        per_cell = ("counts", "cell_rows", "sample", "batch", "covariates")
-        return replace(self, **{name: getattr(self, name)[keep] for name in per_cell})
-
     @cached_property
-    def sums(self) -> Floats:
-        """Samples × tested genes."""
-        return sum_by_group(self.counts, self.sample, len(self.design.tested))
+    def _gathered(self) -> tuple[csc_array, Floats]:
+        return self.cells() if callable(self.cells) else self.cells
+
+    @property
+    def counts(self) -> csc_array:
+        """Cells × tested genes: float64, sorted indices, no stored zeros, no empty cells."""
+        return self._gathered[0]
+
+    @property
+    def totals(self) -> Floats:
+        """2 × cells: each one's sum and nonzeros."""
+        return self._gathered[1]
+
+    def detached(self) -> "Comparison":
+        """With its cells gathered and no link to the input, so that it can be stored."""
+        return replace(self, cells=self._gathered)
+
+    def with_counts(self, counts: csc_array, **changes: Any) -> "Comparison":
+        """Other counts of the same cells."""
+        sums = sum_by_group(counts, self.sample, len(self.design.tested))
+        return replace(self, cells=(counts, row_totals(counts)), sums=sums, **changes)
+
+    def without_empty_cells(self) -> "Comparison":
+        keep = self.totals[1] > 0
+        if keep.all():
+            return self
+        labels = {name: getattr(self, name)[keep] for name in ("sample", "batch", "covariates")}
+        return replace(self, cells=(self.counts[keep], self.totals[:, keep]), **labels)

@@ -1,6 +1,6 @@
 """What a correction or a test is given."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -41,25 +41,23 @@ class Observations:
     scale: LogScale | None = None
     corrected: Matrix | None = None
     weights: Floats | None = None
+    #: A matrix and its `totals`, which spare a pass for as long as that matrix is `counts`.
+    known_totals: tuple[csc_array | None, Floats | None] = field(default=(None, None), repr=False)
 
     @cached_property
-    def _totals(self) -> Floats:
-        return row_totals(self.counts)
+    def totals(self) -> Floats:
+        """2 × observations: each one's sum and nonzeros."""
+        matrix, totals = self.known_totals
+        return totals if matrix is self.counts and totals is not None else row_totals(self.counts)
 
     @property
     def library_size(self) -> Floats:
-        return self._totals[0]
+        return self.totals[0]
 
     @property
     def detection_rate(self) -> Floats:
         """The share of genes that each observation detects."""
-        return self._totals[1] / self.counts.shape[1]
-
-    def scaled(self, scale: LogScale) -> "Observations":
-        """With this normalisation, sparing a second pass for the totals that it came from."""
-        scaled = replace(self, scale=scale)
-        vars(scaled)["_totals"] = self._totals
-        return scaled
+        return self.totals[1] / self.counts.shape[1]
 
     @cached_property
     def values(self) -> Matrix:

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 from scverdict.errors import InputError, Skip, listing
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
@@ -17,6 +16,7 @@ from scverdict.study.contrasts import Contrast
 from scverdict.study.design import NEITHER, Design
 from scverdict.study.designing import Rules, lay_out
 from scverdict.study.gene_filter import testable_genes
+from scverdict.study.read.spool import CellCounts
 from scverdict.study.replicates import shortfall
 from scverdict.study.samples import Samples
 from scverdict.study.study import Note, NoteKind, Outline, pool
@@ -29,12 +29,18 @@ _DEPTH_CORRELATION, _DEPTH_RATIO = 0.7, 1.5
 class Grouped:
     """The chosen cells, grouped into samples and summed."""
 
-    counts: csr_array
+    counts: CellCounts
     cells: Cells
     rows: Ints  #: each chosen cell's row of `counts`
     samples: Samples
     sample: Ints  #: each chosen cell's row of `samples`
     tally: passes.Tally
+
+    def has_counts(self, rows: Ints, genes: Flags) -> Flags:
+        """Whether each of these rows of `counts` has a count in any of these genes."""
+        found = genes[self.tally.top_gene[rows]]
+        found[~found] = passes.has_counts(self.counts, rows[~found], genes)
+        return found
 
 
 def outline_all(
@@ -49,7 +55,7 @@ def outline_all(
         continuous=frozenset(grouped.cells.covariates.select_dtypes("number")),
     )
     size = table["cells"].to_numpy()
-    largest_first = np.lexsort((-grouped.tally.sums.sum(axis=1), -size))
+    largest_first = np.lexsort((-np.bincount(grouped.sample, grouped.tally.total[grouped.rows]), -size))
     outlines, skips = [], []
     for cell_type in table["cell_type"].unique():
         rows = largest_first[table["cell_type"].to_numpy()[largest_first] == cell_type]
@@ -122,7 +128,7 @@ def _outline(
             ("dropped", f"{(~genes).sum():,} of {len(genes):,} genes have too few counts to be tested.")
         )
     cell_rows = grouped.rows[sample_of_row[grouped.sample] >= 0]
-    if n_empty := int((~passes.has_counts(grouped.counts, cell_rows, genes)).sum()):
+    if n_empty := int((~grouped.has_counts(cell_rows, genes)).sum()):
         said.append(("dropped", f"{n_empty:,} cells have no counts in the tested genes."))
     cell_type = grouped.samples.table["cell_type"].iloc[rows[0]]
     return Outline(cell_type, contrast.name, design, np.flatnonzero(genes), sample_of_row), said

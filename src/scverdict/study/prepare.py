@@ -1,6 +1,7 @@
 """From the input to a checked study and its comparisons."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -89,23 +90,25 @@ def _comparison(grouped: Grouped, outline: Outline, options: Options) -> Compari
     tested = np.zeros(grouped.counts.shape[1], bool)
     tested[outline.gene_rows] = True
     chosen = np.flatnonzero(outline.sample_of_row[grouped.sample] >= 0)
-    chosen = chosen[passes.has_counts(grouped.counts, grouped.rows[chosen], tested)]
+    chosen = chosen[grouped.has_counts(grouped.rows[chosen], tested)]
     rows, sample = grouped.rows[chosen], outline.sample_of_row[grouped.sample[chosen]]
     order = np.lexsort((grouped.tally.fingerprint[rows], grouped.tally.total[rows], sample))
     chosen, rows, sample = chosen[order], rows[order], sample[order].astype(np.int32)
 
-    detected = (outline.sample_of_row >= 0) @ grouped.tally.detected
-    counts = passes.by_gene(grouped.counts, rows, outline.gene_rows, detected[outline.gene_rows])
+    sums, detected = (
+        outline.gather(by_row).take(outline.gene_rows, axis=1)
+        for by_row in (grouped.tally.sums, grouped.tally.detected)
+    )
     terms: list[Floats] = [
         covariate_terms(column.iloc[chosen]) for _, column in grouped.cells.covariates.items()
     ]
-    identity = np.random.SeedSequence([options.seed, *counts.shape, counts.nnz])
+    identity = np.random.SeedSequence([options.seed, len(rows), len(outline.gene_rows), int(detected.sum())])
     return Comparison(
         cell_type=outline.cell_type,
         contrast=outline.contrast,
-        counts=counts,
+        cells=partial(passes.by_gene, grouped.counts, rows, sample, outline.gene_rows, detected),
+        sums=sums,
         gene_rows=outline.gene_rows,
-        cell_rows=rows,
         sample=sample,
         batch=_batch_codes(grouped.cells.labels, chosen, outline.design.donor[sample], options),
         covariates=np.hstack([np.empty((len(rows), 0)), *terms]),

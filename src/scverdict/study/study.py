@@ -9,6 +9,7 @@ from natsort import natsorted
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.stats.kernel import kernel
 from scverdict.study.design import REFERENCE, Design
 
 NoteKind = Literal["info", "warning", "dropped", "skipped", "failed"]
@@ -44,10 +45,17 @@ class Outline:
 
 def pool(by_row: csr_array, group: Ints) -> Floats:
     """Dense sums of the rows in each group, leaving out group -1."""
-    rows = np.flatnonzero(group >= 0)
-    members = csr_array((np.ones(len(rows)), (group[rows], rows)), shape=(group.max() + 1, len(group)))
-    pooled: Floats = (members @ by_row).toarray()
+    pooled = np.zeros((group.max() + 1, by_row.shape[1]))
+    _add_rows(by_row.indptr, by_row.indices, by_row.data, group, pooled)
     return pooled
+
+
+@kernel
+def _add_rows(indptr: Ints, columns: Ints, values: Floats, group: Ints, pooled: Floats) -> None:
+    for row in range(len(group)):
+        if group[row] >= 0:
+            for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+                pooled[group[row], np.uint32(columns[k])] += values[k]
 
 
 @dataclass(frozen=True)
@@ -65,6 +73,7 @@ class Study:
     #: Per row of `samples`, the metadata's sex or gender column, where it has one.
     recorded_sex: pd.Series | None
     #: Rows of `samples` × all genes: the summed counts, and the number of cells that detect the gene.
+    #: Their types are as narrow as is exact, so add them up through `pool`.
     sums: csr_array
     detected: csr_array
     #: One per comparison, in their order.

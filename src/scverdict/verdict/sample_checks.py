@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 from scipy.special import fdtrc
 
 from scverdict.arrays import Floats
@@ -117,7 +116,8 @@ def _sex(study: Study) -> pd.DataFrame:
     donor, names = pd.factorize(study.samples["donor"])
     if not markers.any(axis=0).all() or not names[0]:
         return pd.DataFrame()
-    xist, y_genes = pool(study.sums @ csr_array(markers), donor).T
+    known = np.flatnonzero(markers.any(axis=1))
+    xist, y_genes = (pool(study.sums[:, known], donor) @ markers[known]).T
     clear = [
         counts >= np.maximum(_LEAST_SEX_COUNTS, _SEX_SHARE * (xist + y_genes)) for counts in (xist, y_genes)
     ]

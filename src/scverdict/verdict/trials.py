@@ -1,6 +1,6 @@
 """Versions of the user's own data in which the truth is known: a null, with spike-ins thinned into it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -12,7 +12,7 @@ from scverdict.de.mixed.regression import regress
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.simulate.thinning import keep_for, thin
-from scverdict.stats.sums import detected_by_group
+from scverdict.stats.sums import detected_by_group, sum_by_group
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import Design
 from scverdict.study.gene_filter import testable_genes
@@ -46,8 +46,8 @@ class Trials:
         counts, design = comparison.counts, comparison.design
         affordable = int(np.clip(_MOST_NONZEROS * counts.shape[1] / counts.nnz, _LEAST_GENES, _MOST_GENES))
         self._genes = np.sort(rng.permutation(counts.shape[1])[:affordable])
-        self._base = replace(
-            comparison, counts=counts[:, self._genes], gene_rows=comparison.gene_rows[self._genes]
+        self._base = comparison.with_counts(
+            counts[:, self._genes], gene_rows=comparison.gene_rows[self._genes]
         )
         self._recipe = recipe
         self._effects = Effects.learn(fit.effect, fit.standard_error)
@@ -96,16 +96,16 @@ class Trials:
 
     def _as_prepared(self, counts: csc_array, design: Design, truth: Floats, usable: Flags) -> Trial:
         """Filter the genes and drop empty cells, as was done for the real data."""
-        trial = replace(self._base, counts=counts, design=design)
-        detected = detected_by_group(counts, trial.sample, len(design.tested))
+        base = self._base
+        sums, detected = (
+            tally(counts, base.sample, len(design.tested)) for tally in (sum_by_group, detected_by_group)
+        )
         with np.errstate(invalid="ignore"):
-            genes = usable & testable_genes(trial.sums, detected, design, self._recipe)
-        if not (trial.sums @ genes).all():
+            genes = usable & testable_genes(sums, detected, design, self._recipe)
+        if not (sums @ genes).all():
             raise Skip("a sample has no counts left")
-        counts = counts[:, genes]
-        cells = np.bincount(counts.indices, minlength=counts.shape[0]) > 0
-        trial = replace(trial, counts=counts, gene_rows=trial.gene_rows[genes])
-        return Trial(trial if cells.all() else trial.with_cells(cells), truth[genes])
+        trial = base.with_counts(counts[:, genes], design=design, gene_rows=base.gene_rows[genes])
+        return Trial(trial.without_empty_cells(), truth[genes])
 
 
 def _changed(counts: csc_array, sample: Ints, log_change: Floats, rng: np.random.Generator) -> csc_array:

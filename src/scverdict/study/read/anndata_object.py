@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import issparse
 
+from scverdict.study.read.anndata_matrix import PEEKED_CELLS, stored_matrix
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
 
 if TYPE_CHECKING:
     from anndata import AnnData
-
-PEEKED_CELLS = 50
 
 
 def layer_name(layer: str) -> str:
@@ -42,7 +41,7 @@ def anndata_slots(adata: "AnnData") -> list[Slot]:
 
 def _in_memory(values: Any) -> Any:
     if hasattr(values, "to_memory"):
-        return values.to_memory()
+        return stored_matrix(values.group)
     return values.compute() if hasattr(values, "compute") else values
 
 

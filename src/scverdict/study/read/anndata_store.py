@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from scverdict.study.read.anndata_object import PEEKED_CELLS, counts_first, layer_name
+from scverdict.study.read.anndata_matrix import first_cells, shape_of, sparse_format, stored_matrix
+from scverdict.study.read.anndata_object import counts_first, layer_name
 from scverdict.study.read.labels import as_text
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
-from scverdict.study.read.sparse import read_compressed
 
 
 def store_slots(root: Any) -> list[Slot]:
@@ -22,36 +22,16 @@ def store_slots(root: Any) -> list[Slot]:
         places += [(layer_name(name), f"layers/{name}", "var") for name in sorted(root["layers"])]
 
     def load(matrix: Any, var: str) -> Stored:
-        return Stored(_values(matrix), frame("obs"), frame(var))
+        return Stored(stored_matrix(matrix), frame("obs"), frame(var))
 
     slots = []
     for name, key, var in places:
-        if key in root and len(shape := _shape(root[key])) == 2:
+        if key in root and len(shape := shape_of(root[key])) == 2:
             check_size(*shape)
-            by_gene = _sparse_format(root[key]) == "csc"
-            peek = None if by_gene else partial(_values, root[key], PEEKED_CELLS)
+            by_gene = sparse_format(root[key]) == "csc"
+            peek = None if by_gene else partial(first_cells, root[key])
             slots.append(Slot(name, partial(load, root[key], var), peek))
     return counts_first(slots)
-
-
-def _sparse_format(matrix: Any) -> str | None:
-    if hasattr(matrix, "dtype"):
-        return None
-    return as_text([matrix.attrs.get("encoding-type", matrix.attrs.get("h5sparse_format"))])[0][:3]
-
-
-def _shape(matrix: Any) -> tuple[int, ...]:
-    if hasattr(matrix, "dtype"):
-        return matrix.shape or ()
-    return tuple(map(int, matrix.attrs.get("shape", matrix.attrs.get("h5sparse_shape", ()))))
-
-
-def _values(matrix: Any, first_cells: int | None = None) -> Any:
-    """A dense matrix stays on disk, to be made sparse block by block."""
-    layout = _sparse_format(matrix)
-    if layout is None:
-        return matrix if first_cells is None else matrix[:first_cells]
-    return read_compressed(matrix, layout, _shape(matrix), first_cells)
 
 
 def _frame(root: Any, key: str) -> pd.DataFrame:

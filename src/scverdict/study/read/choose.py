@@ -11,7 +11,8 @@ from scverdict.study.read.labels import tidy_labels
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import RawStudy, Slot, Stored
 from scverdict.study.read.sparse import as_csr
-from scverdict.study.read.values import LARGEST_LOG, Fault, find_fault
+from scverdict.study.read.spool import Spool, pieces, weighted_totals
+from scverdict.study.read.values import LARGEST_LOG, Fault, find_fault, telling_values
 from scverdict.study.study import Note
 
 
@@ -23,7 +24,7 @@ class _Counts:
     fault: Fault | None
 
     def __str__(self) -> str:
-        total = self.stored.values.data.sum(dtype=np.float64)
+        total = weighted_totals(self.stored.values, np.ones(len(self.stored.features))).sum()
         return f"{self.slot!r} ({len(self.stored.features):,} genes, {total:,.0f} counts)"
 
 
@@ -69,14 +70,15 @@ def _examine(slot: Slot, options: Options) -> _Counts | Fault:
     stored = _load(slot)
     if (fault := find_fault(stored.values)) and refused(fault):
         return fault
-    if not (stored.values.data[:100].any() or stored.values.data.any()):
+    values = telling_values(stored.values)
+    if not (values[:100].any() or values.any()):
         return Fault("every value is zero")
     return _Counts(slot.name, stored, fault)
 
 
 def _estimates_note(stored: Stored) -> Note:
     message = "Fractional values are taken as estimated counts."
-    if (largest := stored.values.data.max()) < LARGEST_LOG:
+    if (largest := telling_values(stored.values).max()) < LARGEST_LOG:
         return Note(
             "warning", f"{message} None is above {largest:.3g}: make sure that they are not logarithms."
         )
@@ -101,13 +103,17 @@ def _load(slot: Slot) -> Stored:
             f"The matrix has {cells:,} cells and {genes:,} genes, "
             f"but there are names for {len(stored.cells):,} cells and {len(stored.features):,} genes."
         )
-    return gene_expression(replace(stored, values=as_csr(stored.values)))
+    if not isinstance(stored.values, Spool):
+        stored = replace(stored, values=as_csr(stored.values))
+    return gene_expression(stored)
 
 
 def _same(first: Stored, second: Stored) -> bool:
     one, other = first.values, second.values
     if one.shape != other.shape or not first.features.index.equals(second.features.index):
         return False
+    if spools := [matrix for matrix in (one, other) if isinstance(matrix, Spool)]:
+        return not any((one[cells] != other[cells]).nnz for cells in pieces(spools[0].lengths))
     if np.array_equal(one.indptr, other.indptr) and np.array_equal(one.indices, other.indices):
         return np.array_equal(one.data, other.data)
     return (one != other).nnz == 0

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from scverdict.arrays import narrow_offsets
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.study.read.limits import check_size
@@ -14,7 +15,6 @@ from scverdict.study.read.names import CELL_HEADER, GENE_HEADER, cells_are_rows,
 from scverdict.study.read.numbers import NumberReader, is_number
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import Rows
-from scverdict.study.read.sparse import narrow_offsets
 from scverdict.study.read.table import index_by_names, text_frame
 from scverdict.study.study import Note
 

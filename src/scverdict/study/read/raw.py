@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
-from scipy.sparse import csr_array
 
+from scverdict.study.read.spool import CellCounts
 from scverdict.study.study import Note
 
 
@@ -16,7 +16,7 @@ class RawStudy:
 
     #: Cells × genes, of any numeric type, without duplicate entries. It may hold stored zeros and unsorted
     #: indices, and share its memory with the caller's AnnData: never change it in place.
-    counts: csr_array
+    counts: CellCounts
     #: One row per cell, indexed by its name, which may recur in other samples. Text files give text.
     cells: pd.DataFrame
     #: One row per gene: gene (unique), symbol.
@@ -30,7 +30,7 @@ class RawStudy:
 class Stored:
     """A matrix as a file holds it, not yet checked."""
 
-    #: Cells × features, dense or sparse.
+    #: Cells × features, dense, sparse or spooled.
     values: Any
     cells: pd.DataFrame
     #: Indexed by the features' names, with whatever columns the file has.

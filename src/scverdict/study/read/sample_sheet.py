@@ -21,6 +21,7 @@ from scverdict.study.read.names import fold
 from scverdict.study.read.raw import RawStudy
 from scverdict.study.read.rows import open_rows
 from scverdict.study.read.sparse import move_columns
+from scverdict.study.read.spool import in_memory
 from scverdict.study.read.table import find_column, read_table
 from scverdict.study.study import Note
 
@@ -90,7 +91,7 @@ def _align_genes(
 ) -> tuple[pd.DataFrame, list[csr_array], list[Note]]:
     """A gene that a file does not list is unmeasured there: as zeros, it would pass for an effect."""
     if all(part.genes["gene"].equals(parts[0].genes["gene"]) for part in parts):
-        return parts[0].genes, [part.counts for part in parts], []
+        return parts[0].genes, [in_memory(part.counts) for part in parts], []
     tables = [part.genes.assign(gene=unique_ids(part.genes["gene"])) for part in parts]
     genes = everything = pd.concat(tables).drop_duplicates("gene")
     smallest = min(map(len, tables))
@@ -110,7 +111,7 @@ def _align_genes(
         notes.append(Note("warning", message))
     wanted = pd.Index(genes["gene"])
     matrices = [
-        move_columns(part.counts, wanted.get_indexer(table["gene"]), len(wanted))
+        move_columns(in_memory(part.counts), wanted.get_indexer(table["gene"]), len(wanted))
         for part, table in zip(parts, tables, strict=True)
     ]
     return genes.reset_index(drop=True), matrices, notes

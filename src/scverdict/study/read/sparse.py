@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array, csr_array, issparse
 
-from scverdict.arrays import Ints
+from scverdict.arrays import Ints, narrow_offsets
 from scverdict.errors import InputError
 from scverdict.stats.kernel import kernel
 
@@ -59,13 +59,16 @@ def as_csr(values: Any) -> csr_array:
     return matrix
 
 
-def read_compressed(group: Any, layout: str, shape: tuple[int, ...], first_rows: int | None = None) -> Any:
-    """A CSR or CSC matrix from the arrays data, indices and indptr of an HDF5 or Zarr group."""
-    rows, columns = shape
-    if first_rows is not None:
-        rows = min(rows, first_rows)
-    indptr = narrow_offsets(group["indptr"][: (rows if layout == "csr" else columns) + 1])
-    data, indices = (group[name][: int(indptr[-1])] for name in ("data", "indices"))
+def read_compressed(group: Any, layout: str, shape: tuple[int, ...], part: slice = slice(None)) -> Any:
+    """A CSR or CSC matrix from the arrays data, indices and indptr of an HDF5 or Zarr group.
+
+    `part` is a run of the rows of a CSR one.
+    """
+    first, last, _ = part.indices(shape[0])
+    rows, columns = last - first, shape[1]
+    offsets = group["indptr"][first : (last if layout == "csr" else columns) + 1]
+    data, indices = (group[name][int(offsets[0]) : int(offsets[-1])] for name in ("data", "indices"))
+    indptr = narrow_offsets(offsets - offsets[0])
     if indices.dtype != indptr.dtype and indices.max(initial=0) < max(shape):
         indices = indices.astype(indptr.dtype)
     build = csr_array if layout == "csr" else csc_array
@@ -83,11 +86,6 @@ def move_columns(matrix: csr_array, targets: Ints, width: int) -> csr_array:
 def _supported(dtype: np.dtype) -> np.dtype:
     """scipy takes neither half precision nor a foreign byte order."""
     return np.result_type(dtype, np.float32 if dtype.kind == "f" else np.bool_)
-
-
-def narrow_offsets(indptr: Ints) -> Ints:
-    """In 32 bits where they fit, or scipy would widen the indices to match."""
-    return indptr.astype(np.int32) if indptr[-1] <= np.iinfo(np.int32).max else indptr
 
 
 def _widened(matrix: Any) -> Any:

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats
 from scverdict.stats.kernel import kernel
 from scverdict.study.read.limits import MAX_COUNT
+from scverdict.study.read.spool import CellCounts, Spool
 
 _CELLS_EXAMINED = 200
 #: Logarithms of normalised counts stay below this, in any usual base.
@@ -42,9 +42,14 @@ def _all_in_range(values: Any) -> bool:
     return in_range
 
 
-def find_fault(matrix: csr_array) -> Fault | None:
+def telling_values(matrix: CellCounts) -> Floats:
+    """Enough of its values to show their range and their first fraction."""
+    return matrix.extremes if isinstance(matrix, Spool) else matrix.data
+
+
+def find_fault(matrix: CellCounts) -> Fault | None:
     """Check every value: in one pass where they are counts."""
-    values = matrix.data
+    values = telling_values(matrix)
     if values.dtype.kind == "b":
         return Fault("values are true or false")
     if (_all_whole if values.dtype.kind == "f" else _all_in_range)(values):
@@ -62,14 +67,15 @@ def find_fault(matrix: csr_array) -> Fault | None:
     return Fault(f"fractional values found, such as {fraction!s}", could_be_estimates=True)
 
 
-def _transformation(matrix: csr_array) -> str | None:
+def _transformation(matrix: CellCounts) -> str | None:
     """Recognise normalisation by its traces, which estimated counts lack.
 
     Undoing it gives every cell the same total or, even after genes were removed, values that are whole
     multiples of one unit per cell.
     """
     rows = np.unique(np.linspace(0, matrix.shape[0] - 1, _CELLS_EXAMINED).astype(int))
-    cells = [matrix.data[matrix.indptr[row] : matrix.indptr[row + 1]].astype(np.float64) for row in rows]
+    examined = matrix[rows]
+    cells = np.split(examined.data.astype(np.float64), examined.indptr[1:-1])
     cells = [cell[cell > 0] for cell in cells]
     # A cell with one distinct value, or only whole ones, fits any explanation.
     cells = [cell for cell in cells if len(cell) and np.ptp(cell) > 0 and (cell % 1).any()]

@@ -1,0 +1,154 @@
+"""Counts too many to hold in memory, packed into a temporary file from which any cells can be fetched.
+
+A nonzero is one 16-bit word: 10 bits for its distance from the cell's previous gene, and 6 for its value.
+A value of 0 only bridges a long distance, and the highest says that a 64-bit float follows.
+"""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Callable
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from scverdict.arrays import Floats, Ints, narrow_offsets
+from scverdict.errors import InputError
+from scverdict.stats.kernel import in_parallel, kernel
+
+#: How many nonzeros are in memory at a time, on each thread.
+PIECE = 2_000_000
+_VALUE_BITS = 6
+_WIDE, _FARTHEST = 2**_VALUE_BITS - 1, 2 ** (16 - _VALUE_BITS) - 1
+#: Mapped pages count as the process's memory, so the file is mapped anew for every so many cells.
+_CELLS_PER_MAP = 256
+
+
+class Spool:
+    """Cells × genes without stored zeros. It is indexed like a CSR matrix, by cells or by `[:, genes]`."""
+
+    def __init__(self, read: Callable[[slice], csr_array], lengths: Ints) -> None:
+        """`read` gives a run of cells without duplicate entries, and `lengths` are their likely nonzeros."""
+        empty = read(slice(0, 0))
+        self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
+        #: Per cell: its nonzeros, and the place of its first word.
+        self.lengths, self._starts = np.zeros((2, len(lengths)), np.int64)
+        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        runs = pieces(lengths)
+        extremes = [empty.data] * len(runs)
+
+        def work(start: int, stop: int) -> None:
+            for number in range(start, stop):
+                extremes[number] = self._write(read(runs[number]), runs[number])
+
+        in_parallel(work, len(runs))
+        #: Values that stand for all: among them are the least, the greatest and the first fraction.
+        self.extremes = np.concatenate(extremes)
+
+    def _write(self, block: csr_array, cells: slice) -> Floats:
+        block.sort_indices()
+        values, starts = block.data, self._starts[cells]
+        words = np.empty(5 * len(values) + block.shape[0] * (1 + self.shape[1] // _FARTHEST), np.uint16)
+        length, fraction = _pack(block.indptr, block.indices, values, words, starts, self.lengths[cells])
+        with self._lock:
+            starts += self._file.tell() // words.itemsize
+            try:
+                self._file.write(words[:length].data)
+                self._file.flush()
+            except OSError as error:
+                raise InputError(
+                    f"A study this large needs a temporary file, and {tempfile.gettempdir()} refused it: "
+                    f"{error.strerror}. Set TMPDIR to a folder with room for 2 bytes per nonzero count."
+                ) from error
+        return np.array([values.min(), values.max(), values[fraction]]) if len(values) else values
+
+    def __getitem__(self, index: Ints | slice | tuple[slice, Ints]) -> "csr_array | Spool":
+        if isinstance(index, tuple):
+            return Spool(lambda cells: self.fetch(cells)[index], self.lengths)
+        return self.fetch(index)
+
+    def fetch(self, cells: Ints | slice) -> csr_array:
+        starts = np.ascontiguousarray(self._starts[cells])
+        indptr = narrow_offsets(np.append(0, np.cumsum(self.lengths[cells])))
+        genes, values = np.empty(indptr[-1], indptr.dtype), np.empty(indptr[-1], self.dtype)
+        for first in range(0, len(starts) if len(values) else 0, _CELLS_PER_MAP):
+            with self._lock:
+                words = np.asarray(np.memmap(self._file, np.uint16, "r"))
+            _unpack(words, starts[first : first + _CELLS_PER_MAP], indptr[first:], genes, values)
+        matrix = csr_array((values, genes, indptr), shape=(len(starts), self.shape[1]))
+        matrix.has_canonical_format = True
+        return matrix
+
+
+#: Cells × genes, stored cell by cell.
+CellCounts: TypeAlias = csr_array | Spool
+
+
+def in_memory(counts: CellCounts) -> csr_array:
+    return counts.fetch(slice(None)) if isinstance(counts, Spool) else counts
+
+
+def pieces(lengths: Ints) -> list[slice]:
+    """Runs of the cells with these numbers of nonzeros, of about `PIECE` nonzeros each."""
+    firsts = np.unique((np.cumsum(lengths) - lengths) // PIECE, return_index=True)[1]
+    return [slice(start, stop) for start, stop in pairwise([*firsts.tolist(), len(lengths)])]
+
+
+def weighted_totals(counts: CellCounts, weights: Floats) -> Floats:
+    """`counts @ weights`."""
+    if isinstance(counts, Spool):
+        return np.concatenate([counts.fetch(run) @ weights for run in pieces(counts.lengths)])
+    return np.asarray(counts @ weights)
+
+
+@kernel
+def _pack(
+    indptr: Ints, genes: Ints, values: Floats, words: Ints, starts: Ints, lengths: Ints
+) -> tuple[int, int]:
+    """Returns the number of words, and the position of the first fraction or else 0."""
+    at, fraction = np.uint64(0), -1
+    for cell in range(len(starts)):
+        starts[cell], previous, length = at, 0, 0
+        for k in range(np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])):
+            value = np.float64(values[k])
+            if value == 0:
+                continue
+            distance, previous = genes[k] - previous, genes[k]
+            while distance > _FARTHEST:
+                words[at] = _FARTHEST << _VALUE_BITS
+                at, distance = at + np.uint64(1), distance - _FARTHEST
+            whole = value == np.floor(value)
+            if whole and 0 < value < _WIDE:
+                words[at] = distance << _VALUE_BITS | int(value)
+            else:
+                words[at], bits = distance << _VALUE_BITS | _WIDE, np.float64(value).view(np.int64)
+                for part in range(4):
+                    at += np.uint64(1)
+                    words[at] = bits >> 16 * part & 0xFFFF
+                if fraction < 0 and not whole:
+                    fraction = int(np.int64(k))
+            at, length = at + np.uint64(1), length + 1
+        lengths[cell] = length
+    return int(np.int64(at)), max(fraction, 0)
+
+
+@kernel
+def _unpack(words: Ints, starts: Ints, indptr: Ints, genes: Ints, values: Floats) -> None:
+    for cell in range(len(starts)):
+        at, gene = np.uint64(starts[cell]), 0
+        k, end = np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])
+        while k < end:
+            gene, value = gene + (np.int64(words[at]) >> _VALUE_BITS), np.int64(words[at]) & _WIDE
+            genes[k], values[k] = gene, value
+            if value == _WIDE:
+                bits = np.int64(0)
+                for part in range(4):
+                    at += np.uint64(1)
+                    bits |= np.int64(words[at]) << 16 * part
+                values[k] = np.int64(bits).view(np.float64)
+            at += np.uint64(1)
+            if value:
+                k += np.uint64(1)
