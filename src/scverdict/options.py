@@ -60,7 +60,7 @@ class Options:
     recipe: str = _option(
         "text",
         "NAME",
-        "Use methods as their makers intend (standard), or as Nguyen 2023 (paper) or Li 2023 did.",
+        "Use methods in the usual way (standard), or as Nguyen 2023 (paper) or Li 2023 did.",
         default="standard",
         choices=tuple(RECIPES),
     )

@@ -7,12 +7,13 @@ from support.reference import SMALL, r_step
 from support.rscript import run_r
 
 from scverdict.stats.kernel import use_threads
+from scverdict.stats.sums import row_totals
 from scverdict.stats.tmm import tmm_factors
 
 
 def factors(counts):
     counts = csc_array(counts, dtype=float)
-    return tmm_factors(counts, counts.sum(axis=1))
+    return tmm_factors(counts, *row_totals(counts))
 
 
 def draw(n_observations, level, seed=0):
@@ -39,7 +40,9 @@ def test_cells_and_sums_match_the_stored_edger_factors():
 def test_matches_edger(counts):
     size = counts.sum(axis=1)
     expected = run_r("data.frame(f = edgeR::calcNormFactors(t(y), size))", y=counts, size=size)["f"]
-    assert_allclose(tmm_factors(csc_array(counts), size), expected, rtol=1e-10)
+    assert_allclose(
+        tmm_factors(csc_array(counts), size, (counts > 0).sum(axis=1) * 1.0), expected, rtol=1e-10
+    )
 
 
 def test_threads_change_nothing():

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 #: Per cell and gene: the R originals hold some 25 dense copies of their input.
 _R_BYTES = 200
+_STATELESS = ("scverdict.de.", "scverdict.stats.", "scverdict.combine.")
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,11 @@ class Workflow:
     def steps(self) -> tuple[Step, ...]:
         roles = (self.normalisation, self.correction, self.weights, self.test, self.combination)
         return tuple(step for step in roles if step)
+
+    @property
+    def thread_safe(self) -> bool:
+        """Whether two runs of it may overlap. Plug-ins and some corrections keep global state."""
+        return all(step.function.startswith(_STATELESS) for step in self.steps)
 
     @property
     def sample_aware(self) -> bool:

@@ -20,8 +20,12 @@ from scverdict.study.observations import Observations
 #: Ratios c / L of whole numbers are equal or differ by 1 / (c L) of their size. Below this product, single
 #: precision tells which, and it sorts twice as fast.
 _SINGLE_PRECISION_PRODUCT = 2e6
-#: By its bytes, the steps of a key that rounding alone can explain: 1 count in 100 must tie with 3 in 300.
-_ROUNDING_STEPS = {4: 1, 8: 4}
+#: The types of a key and of its bits, and the steps of it that rounding alone can explain: 1 count in 100
+#: must tie with 3 in 300.
+_PRECISIONS = ((np.float32, np.int32, 1), (np.float64, np.int64, 4))
+_KEYS_AT_ONCE = 2**15
+#: What is found for each gene. The last is its largest value if all are whole, and else infinite.
+_WINS, _TIES, _REFERENCE_TOTAL, _TARGET_TOTAL, _LARGEST = range(5)
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
@@ -34,17 +38,18 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
 
     def rank(genes: slice) -> list[Floats]:
         starts, rows, values = entries(matrix, genes)
-        short, long = np.empty(len(group), np.float32), np.empty(len(group))
-        single, double = (short, short.view(np.int32)), (long, long.view(np.int64))
-        results = []
-        for start, stop in pairwise(starts.tolist()):
-            for keys, bits in (single, double) if largest_single else (double,):
-                length, largest, totals = _list_keys(start, stop, rows, values, factor, group, keys, bits)
-                if largest <= largest_single:
-                    break
-            keys[:length].sort()
-            results.append(_count_pairs(bits, length, _ROUNDING_STEPS[bits.itemsize], sizes) + totals)
-        return list(np.array(results).T)
+        found, pending = np.empty((5, len(starts) - 1)), np.arange(len(starts) - 1)
+        for real, whole, steps in _PRECISIONS if largest_single else _PRECISIONS[1:]:
+            keys = np.empty(_KEYS_AT_ONCE + len(group) + 1, real)
+            bits, cuts = keys.view(whole), np.cumsum(np.diff(starts)[pending]) // _KEYS_AT_ONCE
+            for run in np.split(pending, np.flatnonzero(np.diff(cuts)) + 1):
+                ends = np.zeros(len(run) + 1, np.int64)
+                _list_keys(run, starts, rows, values, factor, group, keys, bits, ends, found)
+                for start, stop in pairwise(ends.tolist()):
+                    keys[start:stop].sort()
+                _count_pairs(run, bits, ends, steps, sizes, found)
+            pending = pending[found[_LARGEST, pending] > largest_single]
+        return list(found[:_LARGEST])
 
     wins, ties, *totals = over_genes(rank, matrix.shape[1])
     n, pairs = sizes.sum(), sizes.prod()
@@ -69,25 +74,42 @@ def _largest_single_count(observations: Observations) -> float:
 
 @kernel
 def _list_keys(
-    start: int, stop: int, rows: Ints, values: Floats, factor: Floats, group: Ints, keys: Floats, bits: Ints
-) -> tuple[int, float, tuple[float, float]]:
-    """Fill `keys`, which `bits` views. Returns their number, the largest value if all are whole, and
-    each group's total.
-    """
-    length, largest, reference, target = np.uint64(0), 0.0, 0.0, 0.0
-    for k in range(np.uint64(start), np.uint64(stop)):
-        row = np.uint32(rows[k]) if len(rows) else np.uint32(k - np.uint64(start))
-        keys[length] = value = values[k] * factor[row]
-        in_target = value * group[row]
-        reference, target = reference + (value - in_target), target + in_target
-        bits[length] = bits[length] & -2 | group[row]
-        length += np.uint64(values[k] != 0)
-        largest = max(largest, values[k] if values[k] == np.floor(values[k]) else np.inf)
-    return int(np.int64(length)), largest, (reference, target)
+    genes: Ints,
+    starts: Ints,
+    rows: Ints,
+    values: Floats,
+    factor: Floats,
+    group: Ints,
+    keys: Floats,
+    bits: Ints,
+    ends: Ints,
+    found: Floats,
+) -> None:
+    """Fill `keys`, which `bits` views, with one gene after another."""
+    length = np.uint64(0)
+    for place, gene in enumerate(genes):
+        first, largest, reference, target = np.uint64(starts[gene]), 0.0, 0.0, 0.0
+        for k in range(first, np.uint64(starts[gene + 1])):
+            row = np.uint32(rows[k]) if len(rows) else np.uint32(k - first)
+            keys[length] = value = values[k] * factor[row]
+            in_target = value * group[row]
+            reference, target = reference + (value - in_target), target + in_target
+            bits[length] = bits[length] & -2 | group[row]
+            length += np.uint64(values[k] != 0)
+            largest = max(largest, values[k] if values[k] == np.floor(values[k]) else np.inf)
+        ends[place + 1], found[_LARGEST, gene] = length, largest
+        found[_REFERENCE_TOTAL, gene], found[_TARGET_TOTAL, gene] = reference, target
 
 
 @kernel
-def _count_pairs(bits: Ints, length: int, steps: int, sizes: Floats) -> tuple[float, float]:
+def _count_pairs(genes: Ints, bits: Ints, ends: Ints, steps: int, sizes: Floats, found: Floats) -> None:
+    for place, gene in enumerate(genes):
+        own = bits[ends[place] :]
+        found[_WINS, gene], found[_TIES, gene] = _pairs(own, ends[place + 1] - ends[place], steps, sizes)
+
+
+@kernel
+def _pairs(bits: Ints, length: int, steps: int, sizes: Floats) -> tuple[float, float]:
     """The pairs that the target's cell wins, ties counting half, and Σ(t³ − t) over ties of size t."""
     twice_wins = targets = tied = tied_targets = negatives = negative_targets = 0
     ties, previous = 0.0, bits[0] >> 1

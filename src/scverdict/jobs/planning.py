@@ -6,12 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from scverdict import catalog
-from scverdict.de import mixed
 from scverdict.errors import InputError, Skip
 from scverdict.options import Options
 from scverdict.report.power import power_page
-from scverdict.run.observe import observe
 from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import run_record, write_record
 from scverdict.run.tables import write_table
@@ -19,7 +16,7 @@ from scverdict.stats.kernel import use_threads
 from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study
-from scverdict.verdict.power import noise_of, power
+from scverdict.verdict.power import mixed_fit, noise_of, power
 
 FILES = ("report.html", "power.tsv", "run.json")
 DONORS = (2, 3, 4, 5, 6, 8, 10, 12, 16, 20, 30, 50)
@@ -39,7 +36,7 @@ def check_pilot(study: Study) -> None:
 def power_table(comparison: Comparison) -> pd.DataFrame:
     """One comparison's rows of power.tsv; the pilot's own number of cells is among those tried."""
     try:
-        noise = noise_of(comparison, mixed.fit(observe(comparison, catalog.all_workflows()[catalog.DEFAULT])))
+        noise = noise_of(comparison, mixed_fit(comparison))
     except Skip as reason:
         raise InputError(f"The pilot cannot be used in {comparison.cell_type!r}: {reason}.") from None
     pilot_cells = round(noise.cells)

@@ -38,7 +38,8 @@ def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter:
         f"The workflows {', '.join(others)} were auditioned on versions of the data in which the real "
         "effects were removed and known ones planted by binomial thinning "
         "(Gerard 2020, BMC Bioinformatics 21:206).",
-        "A workflow passed if the upper 95% bound on its mean false discovery proportion at q < 0.05 "
+        "A workflow passed if the upper end of the 95% interval of its mean false discovery proportion at "
+        "q < 0.05 "
         "was at most 0.1.",
         f"Results are from {chosen.name}, {method}"
         + f", adjusted where estimable for {', '.join(adjusted)}" * bool(adjusted and chosen.adjusted)

@@ -7,14 +7,13 @@ import pandas as pd
 
 from scverdict.arrays import Floats
 from scverdict.catalog import DEFAULT, FAMILIAR
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.run.execute import Outcome
 from scverdict.run.results import Results, qvalues
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 from scverdict.study.design import REFERENCE, TARGET
 from scverdict.study.study import Outline, Study
 
-_NORMAL_95 = 1.959963984540054
 WITHHELD = "not called: the workflow failed the audition here"
 
 
@@ -71,11 +70,11 @@ def _fold_change(*in_order: Estimates | None) -> tuple[Floats | None, Floats | N
     for estimates in in_order:
         if estimates is None or estimates.effect_scale != "log2fc":
             continue
-        if estimates.interval is not None:
-            return estimates.effect, estimates.interval[:, 0], estimates.interval[:, 1]
-        if estimates.standard_error is not None:
-            margin = _NORMAL_95 * estimates.standard_error
-            return estimates.effect, estimates.effect - margin, estimates.effect + margin
+        interval = estimates.interval
+        if interval is None and estimates.standard_error is not None:
+            interval = t_interval(estimates.effect, estimates.standard_error)
+        if interval is not None:
+            return estimates.effect, interval[:, 0], interval[:, 1]
     return None, None, None
 
 

@@ -2,17 +2,14 @@
 
 from collections.abc import Callable
 
-from scverdict.stats.kernel import in_parallel
+from scverdict.stats.kernel import Result, map_in_parallel
 
 
-def in_blocks(work: Callable[[slice], object], size: int, length: int) -> None:
-    """Call `work` on slices of `length` items that cover `range(size)`.
+def in_blocks(work: Callable[[slice], Result], size: int, length: int) -> list[Result]:
+    """`work` of each slice of `length` items in `range(size)`.
 
     Unlike the ranges of `in_parallel` they are the same for any number of threads, and so is BLAS's rounding.
     """
-
-    def run(start: int, stop: int) -> None:
-        for block in range(start, stop):
-            work(slice(block * length, min((block + 1) * length, size)))
-
-    in_parallel(run, -(-size // length))
+    return map_in_parallel(
+        work, [slice(start, min(start + length, size)) for start in range(0, size, length)]
+    )

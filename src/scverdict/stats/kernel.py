@@ -3,7 +3,7 @@
 import hashlib
 import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -16,6 +16,8 @@ from numba.extending import is_jitted
 from threadpoolctl import ThreadpoolController
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 _threads: ContextVar[int] = ContextVar("threads", default=1)
 _RANGES_PER_THREAD = 8
@@ -73,10 +75,19 @@ def in_parallel(work: Callable[..., object], size: int, *arguments: Any) -> None
     The ranges follow the thread count, so `work` must write each item's result on its own and never sum
     across items.
     """
-    threads = min(thread_count(), size)
-    if threads <= 1:
+    step = max(-(-size // (thread_count() * _RANGES_PER_THREAD)), 1)
+    if thread_count() == 1 or size <= 1:
         work(0, size, *arguments)
-        return
-    step = -(-size // (threads * _RANGES_PER_THREAD))
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(lambda start: work(start, min(start + step, size), *arguments), range(0, size, step)))
+    else:
+        map_in_parallel(lambda start: work(start, min(start + step, size), *arguments), range(0, size, step))
+
+
+def map_in_parallel(
+    work: Callable[[Item], Result], items: Sequence[Item], most: int | None = None
+) -> list[Result]:
+    """`work` of each item, on at `most` so many at a time. These share out the run's threads."""
+    workers = min(thread_count(), len(items), most or len(items))
+    if workers <= 1:
+        return [work(item) for item in items]
+    with ThreadPoolExecutor(workers, initializer=_threads.set, initargs=(thread_count() // workers,)) as pool:
+        return list(pool.map(work, items))

@@ -24,10 +24,7 @@ _GENES_AT_ONCE = 512
 
 def over_genes(work: Callable[[slice], Sequence[NDArray]], n_genes: int) -> list[NDArray]:
     """Join the arrays that `work` returns for fixed runs of genes, which bound its memory."""
-    results: dict[int, Sequence[NDArray]] = {}
-    in_blocks(lambda genes: results.update({genes.start: work(genes)}), n_genes, _GENES_AT_ONCE)
-    in_order = [results[start] for start in sorted(results)]
-    return [np.concatenate(parts) for parts in zip(*in_order, strict=True)]
+    return [np.concatenate(parts) for parts in zip(*in_blocks(work, n_genes, _GENES_AT_ONCE), strict=True)]
 
 
 def eliminate_blocks(weight: Floats, sums: Floats, products: Floats) -> tuple[Floats, Floats]:

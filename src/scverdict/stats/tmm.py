@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.stats.blocks import in_blocks
 from scverdict.stats.kernel import in_parallel, kernel
 from scverdict.study.observations import Observations
 
@@ -18,31 +19,37 @@ _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
 _ROOM = 2**22
 #: Whole counts below this are merged, where enough genes share a reference count to repay it.
 _SMALL = 16
+#: A sum over all counts is taken in this many parts, whatever the number of threads.
+_PARTS = 8
 _COUNT, _REFERENCE, _TIMES = range(3)
 
 
 def effective_library_size(observations: Observations) -> Floats:
     """Library sizes times their TMM factors."""
-    return observations.library_size * tmm_factors(observations.counts, observations.library_size)
+    return observations.library_size * tmm_factors(observations.counts, *observations.totals)
 
 
-def tmm_factors(counts: csc_array, library_size: Floats) -> Floats:
-    """One factor per observation, with geometric mean 1."""
-    chosen = _reference_observation(counts, library_size)
-    reference, own = np.zeros(counts.shape[1]), np.flatnonzero(counts.indices == chosen)
-    reference[np.searchsorted(counts.indptr, own, side="right") - 1] = counts.data[own]
+def tmm_factors(counts: csc_array, library_size: Floats, detected: Floats) -> Floats:
+    """One factor per observation, with geometric mean 1. `detected` is each one's number of nonzeros."""
+    chosen = _reference_observation(counts, library_size, detected)
+    reference = np.zeros(counts.shape[1])
+    _copy_row(counts.indptr, counts.indices, counts.data, chosen, reference)
     log2_factors = _per_observation(_trimmed_means, counts, reference, library_size, library_size[chosen])
     return np.exp2(log2_factors - log2_factors.mean())
 
 
-def _reference_observation(counts: csc_array, library_size: Floats) -> int:
+def _reference_observation(counts: csc_array, library_size: Floats, detected: Floats) -> int:
     """The one with the most typical upper quartile or, where most of those are 0, the largest Σ√y."""
-    detected, roots = np.zeros((2, counts.shape[0]))
-    _add_roots(counts.indices, counts.data, np.empty(1024), detected, roots)
     expressed = np.diff(counts.indptr) > 0
     n_genes = int(expressed.sum())
+
+    def roots(entries: slice) -> Floats:
+        sums = np.zeros(counts.shape[0])
+        _add_roots(counts.indices[entries], counts.data[entries], np.empty(1024), sums)
+        return sums
+
     if np.median(n_genes - detected <= np.ceil(0.75 * (n_genes - 1))) == 0:
-        return int(roots.argmax())
+        return int(np.sum(in_blocks(roots, counts.nnz, counts.nnz // _PARTS + 1), axis=0).argmax())
     quartile = _per_observation(_upper_quartiles, counts, expressed * 1.0, detected, float(n_genes))
     quartile /= library_size
     return int(np.abs(quartile - quartile.mean()).argmin())
@@ -74,16 +81,34 @@ def _per_observation(
 
 
 @kernel
-def _add_roots(rows: Ints, counts: Floats, buffer: Floats, detected: Floats, roots: Floats) -> None:
+def _add_roots(rows: Ints, counts: Floats, buffer: Floats, roots: Floats) -> None:
     for start in range(0, len(rows), len(buffer)):
         first, length = np.uint64(start), np.uint64(min(len(buffer), len(rows) - start))
         # A loop of its own takes several roots at once.
         for k in range(length):
             buffer[k] = np.sqrt(counts[first + k])
         for k in range(length):
-            row = np.uint32(rows[first + k])
-            detected[row] += 1
-            roots[row] += buffer[k]
+            roots[np.uint32(rows[first + k])] += buffer[k]
+
+
+@kernel(inline="always")
+def _first_at_least(rows: Ints, low: int | np.integer, high: int | np.integer, row: int) -> int:
+    start, stop = int(np.int64(low)), int(np.int64(high))
+    while start < stop:
+        middle = (start + stop) // 2
+        if rows[middle] < row:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
+
+
+@kernel
+def _copy_row(indptr: Ints, rows: Ints, counts: Floats, row: int, out: Floats) -> None:
+    for gene in range(len(out)):
+        k = _first_at_least(rows, indptr[gene], indptr[gene + 1], row)
+        if k < indptr[gene + 1] and rows[k] == row:
+            out[gene] = counts[k]
 
 
 @kernel(inline="always")
@@ -115,13 +140,7 @@ def _tally(
     for g in range(len(genes)):
         k, end = cursor[g], indptr[genes[g] + 1]
         if k < 0:
-            k, above = indptr[genes[g]], end
-            while k < above:
-                middle = (k + above) // 2
-                if rows[middle] < first:
-                    k = middle + 1
-                else:
-                    above = middle
+            k = _first_at_least(rows, indptr[genes[g]], end, first)
         while k < end and rows[np.uint64(k)] < first + len(lengths):
             at, count = np.uint32(rows[np.uint64(k)] - first), counts[np.uint64(k)]
             k += 1

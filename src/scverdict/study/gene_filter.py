@@ -14,12 +14,14 @@ _LEAST_DETECTED_SHARE = 0.05
 
 
 def testable_genes(sums: Floats, detected: Floats, design: Design, recipe: Recipe) -> Flags:
-    """From samples × genes of summed counts and of detecting cells. An all-zero gene never passes."""
+    """From samples × genes of summed counts and of detecting cells. Only the compared samples count."""
+    rows = slice(None) if design.side is None else design.side != NEITHER
     if recipe.gene_filter == "pooled cells":
-        return np.asarray(detected.sum(axis=0) / design.samples["cells"].sum() >= _LEAST_DETECTED_SHARE)
+        cells = design.samples["cells"].to_numpy()[rows].sum()
+        return np.asarray(detected[rows].sum(axis=0) / cells >= _LEAST_DETECTED_SHARE)
     if recipe.gene_filter == "none":
-        return np.asarray(detected.any(axis=0))
-    compared = sums if design.side is None else sums[design.side != NEITHER]
+        return np.asarray(detected[rows].any(axis=0))
+    compared = sums[rows]
     enough = compared.sum(axis=0) >= _LEAST_TOTAL
     if design.kind == "cells":
         return np.asarray(enough)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 
 from scverdict.arrays import Flags, Floats, Ints, narrow_offsets
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.stats.kernel import in_parallel, kernel, map_in_parallel
 from scverdict.study.read.spool import CellCounts, Spool, pieces
 
 #: Genes are moved a band at a time, so that the places being written to stay in the cache.
@@ -90,25 +90,22 @@ def tally(counts: CellCounts, rows: Ints, group: Ints) -> Tally:
     members = np.split(rows[order], np.cumsum(np.bincount(group))[:-1])
     salt = np.random.default_rng(0).integers(1 << 20, size=n_genes).astype(float)
     by_cell = np.zeros((n_cells, 3))
-    found: dict[int, list[np.ndarray]] = {}
 
-    def work(start: int, stop: int) -> None:
-        for index, cells in enumerate(members[start:stop], start):
-            by_gene, own = np.zeros((n_genes, 2)), np.zeros((len(cells), 3))
-            for run, source in _in_pieces(counts, cells):
-                _tally(*source, salt, by_gene, own[run])
-            by_cell[cells] = own
-            seen = np.flatnonzero(by_gene[:, 1] > 0)
-            sums, detected = by_gene.take(seen, axis=0).T
-            short = sums.astype(np.float32)
-            found[index] = [
-                seen.astype(np.int32),
-                short if (short == sums).all() else sums.copy(),
-                detected.astype(np.promote_types(np.uint16, np.min_scalar_type(len(cells)))),
-            ]
+    def add_up(cells: Ints) -> list[np.ndarray]:
+        by_gene, own = np.zeros((n_genes, 2)), np.zeros((len(cells), 3))
+        for run, source in _in_pieces(counts, cells):
+            _tally(*source, salt, by_gene, own[run])
+        by_cell[cells] = own
+        seen = np.flatnonzero(by_gene[:, 1] > 0)
+        sums, detected = by_gene.take(seen, axis=0).T
+        short = sums.astype(np.float32)
+        return [
+            seen.astype(np.int32),
+            short if (short == sums).all() else sums.copy(),
+            detected.astype(np.promote_types(np.uint16, np.min_scalar_type(len(cells)))),
+        ]
 
-    in_parallel(work, len(members))
-    parts = [found[index] for index in range(len(members))]
+    parts = map_in_parallel(add_up, members)
     indptr = narrow_offsets(np.cumsum([0, *(len(part[0]) for part in parts)]))
     genes, sums, detected = (np.concatenate([part.pop(0) for part in parts]) for _ in range(3))
     matrices = (csr_array((values, genes, indptr), (len(members), n_genes)) for values in (sums, detected))

@@ -5,17 +5,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scverdict import catalog
+from scverdict.arrays import Floats
 from scverdict.catalog import Workflow
-from scverdict.de import mixed
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.run.execute import Settings, run_workflows
-from scverdict.run.observe import observe
+from scverdict.run.execute import Outcome, Settings, run_workflows
+from scverdict.stats.kernel import map_in_parallel
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import REFERENCE, TARGET
 from scverdict.verdict.fragility import Fragility, check_fragility
-from scverdict.verdict.power import Noise, noise_of
+from scverdict.verdict.power import Noise, mixed_fit, noise_of
 from scverdict.verdict.profile import Profile, profile_of
 from scverdict.verdict.scorecard import LEAST_TRIALS, Scorecard, Verdict
 from scverdict.verdict.trials import MOST_TRIALS, Null, Trials
@@ -26,6 +25,8 @@ LEAST_RELABELLINGS = 6
 _ROUNDS = (8, 16, MOST_TRIALS)
 #: With samples, shuffling cells decides nothing: it only tells miscalibration from pseudoreplication.
 _SIDE_TRIALS = 2
+#: Each holds its own copy of the counts. Further threads go to their kernels.
+_TRIALS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def audition(
     starting(f"{comparison.cell_type}: audition")
     profile = profile_of(comparison)
     try:
-        fit = mixed.fit(observe(comparison, catalog.all_workflows()[catalog.DEFAULT]))
+        fit = mixed_fit(comparison)
     except Skip as reason:
         return Audition(profile, obstacle=f"the noise between samples could not be measured, as {reason}")
     trials = Trials(comparison, fit, settings.recipe)
@@ -93,15 +94,21 @@ def _score(
     cards: dict[str, Scorecard],
     recipe: Recipe,
 ) -> None:
-    for number in numbers if rows else ():
+    def attempt(number: int) -> list[tuple[Outcome, Floats]]:
         try:
             trial = trials.make(null, number)
         except Skip:
-            continue
-        for outcome in run_workflows(trial.comparison, rows, recipe):
+            return []
+        return [(outcome, trial.truth) for outcome in run_workflows(trial.comparison, rows, recipe)]
+
+    if not rows:
+        return
+    at_once = _TRIALS_AT_ONCE if all(row.thread_safe for row in rows) else 1
+    for number, outcomes in zip(numbers, map_in_parallel(attempt, numbers, at_once), strict=True):
+        for outcome, truth in outcomes:
             card = cards[outcome.workflow.name]
             if outcome.estimates:
-                card.add(null, number, outcome.estimates, trial.truth)
+                card.add(null, number, outcome.estimates, truth)
             else:
                 card.problem = f"{outcome.status}: {outcome.reason}"
 

@@ -13,7 +13,7 @@ from scverdict.study.model import build_model
 
 #: An effect is lost when less than this share of it remains.
 _REMAINS = 0.5
-#: A donor is blamed only where at least this many others could have shown the effect.
+#: A donor is blamed only in a study of at least this many, so that others could have shown the effect.
 _LEAST_DONORS = 3
 #: An adjustment must move the effect by this many standard errors, or noise alone would flag genes.
 _BEYOND_NOISE = 2.5

@@ -5,9 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from scverdict import catalog
 from scverdict.arrays import Floats
+from scverdict.de import mixed
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
+from scverdict.run.observe import observe
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import REFERENCE, TARGET
@@ -43,6 +46,10 @@ class Noise:
     cells: float
     #: Per tested gene, the smallest |log2 fold change| that the study itself would find 4 times in 5.
     detectable: Floats
+
+
+def mixed_fit(comparison: Comparison) -> MixedFit:
+    return mixed.fit(observe(comparison, catalog.all_workflows()[catalog.DEFAULT]))
 
 
 def noise_of(comparison: Comparison, fit: MixedFit) -> Noise:

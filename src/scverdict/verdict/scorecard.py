@@ -54,8 +54,14 @@ class Scorecard:
         return np.array([scores[score] for (null, _), scores in self.scores.items() if null in nulls])
 
     def worst_null(self, nulls: tuple[Null, ...]) -> Null:
-        """Each null is blind to something, so the one with the most false discoveries speaks."""
-        return max(nulls, key=lambda null: np.nan_to_num(mean_interval(self.values("fdp", null))[0], nan=-1))
+        """Each null is blind to something, so the worst verdict speaks, and then the highest FDP."""
+
+        def severity(null: Null) -> tuple[bool, int, float]:
+            fdp = self.values("fdp", null)
+            rank = ("pass", "undetermined", "fail").index(self.verdict((null,)))
+            return len(fdp) > 0, rank, float(np.nan_to_num(mean_interval(fdp)[0], nan=-1))
+
+        return max(nulls, key=severity)
 
     def verdict(self, nulls: tuple[Null, ...]) -> Verdict:
         """Pass: the upper bound is within the limit under every null. Fail: any lower bound is above it."""

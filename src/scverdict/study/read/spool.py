@@ -16,7 +16,7 @@ from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints, narrow_offsets
 from scverdict.errors import InputError
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.stats.kernel import kernel, map_in_parallel
 
 #: How many nonzeros are in memory at a time, on each thread.
 PIECE = 2_000_000
@@ -37,14 +37,7 @@ class Spool:
         self.lengths, self._starts = np.zeros((2, len(lengths)), np.int64)
         self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        runs = pieces(lengths)
-        extremes = [empty.data] * len(runs)
-
-        def work(start: int, stop: int) -> None:
-            for number in range(start, stop):
-                extremes[number] = self._write(read(runs[number]), runs[number])
-
-        in_parallel(work, len(runs))
+        extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))
         #: Values that stand for all: among them are the least, the greatest and the first fraction.
         self.extremes = np.concatenate(extremes)
 
