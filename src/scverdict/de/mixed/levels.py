@@ -10,6 +10,7 @@ from scverdict.arrays import Floats
 from scverdict.de.mixed.rates import SampleRates
 from scverdict.de.mixed.regression import Regression, regress
 from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.stats.nb.elementary import exp, log
 from scverdict.study.model import Model
 
 _ROUNDS = 4
@@ -96,21 +97,25 @@ def _linearise(
     response: Floats,
     sampling: Floats,
 ) -> None:
+    shares, means, changes = np.empty(rate.shape[1]), np.empty(rate.shape[1]), np.empty(rate.shape[1])
+    # In three loops, since the first two vectorise and the look-up does not.
     for s in range(start, stop):
-        for g in range(rate.shape[1]):
+        for g in range(len(means)):
             # The bound stops a donor with no counts at all from sinking without end.
-            level = expected[s, g]
-            predicted = max(np.exp(level), 1e-6 * shot[s, g])
+            predicted, least = exp(expected[s, g]), 1e-6 * shot[s, g]
+            predicted = predicted if predicted > least else least
             counts_per_rate = 1 / (shot[s, g] + excess[s, g] * predicted)
-            mean = predicted * counts_per_rate
-            count = rate[s, g] * counts_per_rate + prior_count[s, g]
-            inverse = 1 / (mean + _OFFSET_COUNT)
-            share = mean * inverse
-            row = min(int(share * _TABLE_STEPS), _TABLE_STEPS - 1)
-            above = share * _TABLE_STEPS - row
-            centre = table[row, 0] + above * (table[row + 1, 0] - table[row, 0])
-            slope = table[row, 1] + above * (table[row + 1, 1] - table[row, 1])
-            inflation = table[row, 2] + above * (table[row + 1, 2] - table[row, 2])
-            change = np.log((count + _OFFSET_COUNT) * inverse) - centre * share
-            response[s, g] = level + change / (slope * share)
-            sampling[s, g] = inflation / mean
+            means[g] = predicted * counts_per_rate
+            changes[g] = rate[s, g] * counts_per_rate + prior_count[s, g]
+        for g in range(len(means)):
+            inverse = 1 / (means[g] + _OFFSET_COUNT)
+            shares[g], changes[g] = means[g] * inverse, log((changes[g] + _OFFSET_COUNT) * inverse)
+        for g in range(len(means)):
+            share = shares[g]
+            row = min(np.uint32(share * _TABLE_STEPS), np.uint32(_TABLE_STEPS - 1))
+            above, following = share * _TABLE_STEPS - row, np.uint32(row + 1)
+            centre = table[row, 0] + above * (table[following, 0] - table[row, 0])
+            slope = table[row, 1] + above * (table[following, 1] - table[row, 1])
+            inflation = table[row, 2] + above * (table[following, 2] - table[row, 2])
+            response[s, g] = expected[s, g] + (changes[g] - centre * share) / (slope * share)
+            sampling[s, g] = inflation / means[g]

@@ -6,12 +6,15 @@ import numpy as np
 
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.stats.nb.elementary import log
 from scverdict.study.model import Model
 
 #: Genes are fitted side by side, so that the innermost loops vectorise.
-_TILE = 128
+_TILE = 64
 #: A product of this many variances stays within the range of a float, and needs one logarithm.
 _FACTORS = 16
+#: Where each of a tile's running figures starts in one array. At fixed distances they can't overlap.
+_WEIGHT, _SUM, _SQUARES, _PRODUCT, _LOGS, _INVERSE = range(0, 6 * _TILE, _TILE)
 
 
 @dataclass(frozen=True)
@@ -55,52 +58,133 @@ def regress(model: Model, response: Floats, variance: Floats) -> Regression:
 def _run(model: Model, response: Floats, sampling: Floats, between: Floats, detail: Floats) -> Floats:
     n_genes = response.shape[1]
     summary = np.empty((3, len(between), n_genes))
-    inputs = map(np.ascontiguousarray, (model.columns[model.stratum], response, sampling, between))
-    block = model.block[model.stratum]
-    in_parallel(_fit_tiles, -(-n_genes // _TILE), block, model.n_blocks, *inputs, summary, detail)
+    order = np.lexsort((model.stratum, model.block[model.stratum]))
+    design = order, model.stratum.astype(np.int32), model.block.astype(np.int32), _orthogonal(model)
+    inputs = map(np.ascontiguousarray, (response, sampling, between))
+    in_parallel(_fit_tiles, -(-n_genes // _TILE), *design, *inputs, summary, detail)
     return summary
 
 
-@kernel
-def _remove_blocks(
-    values: Floats, weight: Floats, block: Ints, block_variance: Floats, means: Floats
+def _orthogonal(model: Model) -> Floats:
+    """Each column less what the blocks and the columns before it explain, unweighted.
+
+    That leaves the last coefficient as it is, and keeps the normal equations well conditioned.
+    """
+    members = np.bincount(model.block)
+    means = [np.bincount(model.block, column) / members for column in model.columns.T]
+    basis, triangle = np.linalg.qr(model.columns - np.transpose(means)[model.block])
+    return np.ascontiguousarray(basis * np.diag(triangle))
+
+
+@kernel(inline="always")
+def _count_factor(n_factors: int, every: int, lanes: Floats) -> int:
+    """After a new factor in the product: at every so many, move the product into the sum of logarithms."""
+    if n_factors + 1 < every:
+        return n_factors + 1
+    for g in range(_TILE):
+        lanes[_LOGS + g] += log(lanes[_PRODUCT + g])
+        lanes[_PRODUCT + g] = 1.0
+    return 0
+
+
+@kernel(fastmath={"contract"})
+def _fit_tile(
+    order: Ints,
+    stratum: Ints,
+    block: Ints,
+    columns: Floats,
+    values: Floats,
+    between: Floats,
+    lanes: Floats,
+    means: Floats,
+    system: Floats,
 ) -> None:
-    means[:] = 0.0
-    for s in range(len(block)):
-        mean, row, w = means[block[s]], values[s], weight[s]
-        for g in range(len(row)):
-            mean[g] += w[g] * row[g]
-    for s in range(len(block)):
-        mean, row, inverse = means[block[s]], values[s], block_variance[block[s]]
-        for g in range(len(row)):
-            row[g] -= mean[g] * inverse[g]
+    """The normal equations of the columns and the response, with the blocks and then each column eliminated.
+
+    `means[block]` ends with the block's weight, and `system[j, later]` is left as the pivot where
+    `later` is j, and else as the slope on column j.
+    """
+    n_terms, n_factors = columns.shape[1], 0
+    lanes[:], system[:] = 0.0, 0.0
+    lanes[_PRODUCT : _PRODUCT + _TILE] = 1.0
+    for place, s in enumerate(order):
+        own, added = values[s], between[s]
+        for g in range(_TILE):
+            value, variance = own[g], own[_TILE + g] + added
+            weight = 1 / variance
+            lanes[_WEIGHT + g] += weight
+            lanes[_SUM + g] += weight * value
+            lanes[_SQUARES + g] += weight * value * value
+            lanes[_PRODUCT + g] *= variance
+        n_factors = _count_factor(n_factors, _FACTORS, lanes)
+        following = stratum[order[place + 1]] if place + 1 < len(order) else -1
+        if following == stratum[s]:
+            continue
+
+        b = block[stratum[s]]
+        for j in range(n_terms):
+            term = columns[stratum[s], j]
+            for g in range(_TILE):
+                means[b, j, g] += term * lanes[_WEIGHT + g]
+                system[j, n_terms, g] += term * lanes[_SUM + g]
+            for later in range(j, n_terms):
+                product = term * columns[stratum[s], later]
+                for g in range(_TILE):
+                    system[j, later, g] += product * lanes[_WEIGHT + g]
+        for g in range(_TILE):
+            means[b, n_terms, g] += lanes[_SUM + g]
+            means[b, n_terms + 1, g] += lanes[_WEIGHT + g]
+            lanes[_SUM + g] = lanes[_WEIGHT + g] = 0.0
+        if following < 0 or block[following] != b:
+            _eliminate(means[b], means[b, n_terms + 1], 0, system, lanes)
+            n_factors = _count_factor(n_factors, _FACTORS, lanes)
+    for j in range(n_terms):
+        _eliminate(system[j], system[j, j], j + 1, system, lanes)
+        n_factors = _count_factor(n_factors, _FACTORS, lanes)
+    _count_factor(n_factors, 0, lanes)
+
+
+@kernel(fastmath={"contract"})
+def _eliminate(row: Floats, pivot: Floats, first: int, system: Floats, lanes: Floats) -> None:
+    """Take one equation out of the terms from `first` on. Its `row` is left divided by its `pivot`."""
+    for g in range(_TILE):
+        lanes[_INVERSE + g] = 1 / pivot[g]
+        lanes[_PRODUCT + g] *= pivot[g]
+    for j in range(first, len(system)):
+        for later in range(j, len(system)):
+            for g in range(_TILE):
+                system[j, later, g] -= row[j, g] * row[later, g] * lanes[_INVERSE + g]
+        for g in range(_TILE):
+            row[j, g] *= lanes[_INVERSE + g]
 
 
 @kernel
-def _inner(first: Floats, second: Floats, weight: Floats, out: Floats) -> None:
-    out[:] = 0.0
-    for s in range(len(weight)):
-        for g in range(len(out)):
-            out[g] += weight[s, g] * first[s, g] * second[s, g]
-
-
-@kernel
-def _add_logs(factors: Floats, product: Floats, out: Floats) -> None:
-    for first in range(0, len(factors), _FACTORS):
-        product[:] = 1.0
-        for row in factors[first : first + _FACTORS]:
-            for g in range(len(out)):
-                product[g] *= row[g]
-        for g in range(len(out)):
-            out[g] += np.log(product[g])
+def _describe(
+    terms: Floats, own: Floats, means: Floats, system: Floats, rest: Floats, spread: Floats
+) -> None:
+    """For one sample: `rest` gets what the earlier terms leave of each, and `spread` its fit's variance."""
+    n_terms = len(terms)
+    for j in range(n_terms):
+        for g in range(_TILE):
+            rest[j, g] = terms[j] - means[j, g]
+    for g in range(_TILE):
+        rest[n_terms, g] = own[g] - means[n_terms, g]
+        spread[g] = 1 / means[n_terms + 1, g]
+    for j in range(n_terms):
+        for g in range(_TILE):
+            spread[g] += rest[j, g] ** 2 / system[j, j, g]
+        for later in range(j + 1, n_terms + 1):
+            for g in range(_TILE):
+                rest[later, g] -= system[j, later, g] * rest[j, g]
 
 
 @kernel
 def _fit_tiles(
     start: int,
     stop: int,
+    order: Ints,
+    stratum: Ints,
     block: Ints,
-    n_blocks: int,
     columns: Floats,
     response: Floats,
     sampling: Floats,
@@ -108,64 +192,32 @@ def _fit_tiles(
     summary: Floats,
     detail: Floats,
 ) -> None:
-    """Gram-Schmidt under the weights: the blocks, then each column in turn, with the response last."""
-    n_samples, n_terms = columns.shape
+    (n_samples, n_genes), last = response.shape, columns.shape[1] - 1
+    values, lanes = np.ones((n_samples, 2 * _TILE)), np.empty(_INVERSE + _TILE)
+    means, system = np.empty((block.max() + 1, last + 3, _TILE)), np.empty((last + 2, last + 2, _TILE))
+    rest, spread = np.empty((last + 2, _TILE)), np.empty(_TILE)
     for tile in range(start, stop):
-        genes = slice(tile * _TILE, min((tile + 1) * _TILE, response.shape[1]))
-        width = genes.stop - genes.start
-        # The restricted likelihood needs the product of all these rows.
-        factors = np.empty((n_samples + n_blocks + n_terms, width))
-        weight, block_variance = factors[:n_samples], factors[n_samples : n_samples + n_blocks]
-        term_variance = factors[n_samples + n_blocks :]
-        work = np.empty((n_terms + 1, n_samples, width))
-        means, slope, scratch = np.empty((n_blocks, width)), np.empty(width), np.empty(width)
+        first = tile * _TILE
+        width = min(_TILE, n_genes - first)
+        for s in range(n_samples):
+            # Less the first sample's, which the blocks absorb, so that the squares stay small.
+            levels, origin, variances = response[s][first:], response[0][first:], sampling[s][first:]
+            for g in range(width):
+                values[s, g], values[s, _TILE + g] = levels[g] - origin[g], variances[g]
         for k in range(len(between)):
-            block_variance[:] = 0.0
-            for s in range(n_samples):
-                own, values, total = sampling[s][genes], response[s][genes], block_variance[block[s]]
-                added = between[k, s]
-                for g in range(width):
-                    weight[s, g] = 1 / (own[g] + added)
-                for g in range(width):
-                    total[g] += weight[s, g]
-                for g in range(width):
-                    work[n_terms, s, g] = values[g]
-                for j in range(n_terms):
-                    work[j, s][:] = columns[s, j]
-            for b in range(n_blocks):
-                for g in range(width):
-                    block_variance[b, g] = 1 / block_variance[b, g]
-            for j in range(n_terms + 1):
-                _remove_blocks(work[j], weight, block, block_variance, means)
-            for j in range(n_terms):
-                _inner(work[j], work[j], weight, scratch)
-                for g in range(width):
-                    term_variance[j, g] = 1 / scratch[g]
-                for later in range(j + 1, n_terms + 1):
-                    _inner(work[j], work[later], weight, slope)
-                    for g in range(width):
-                        slope[g] *= term_variance[j, g]
-                    for s in range(n_samples):
-                        for g in range(width):
-                            work[later, s, g] -= slope[g] * work[j, s, g]
-
-            effect, variance, likelihood = summary[0, k][genes], summary[1, k][genes], summary[2, k][genes]
-            _inner(work[n_terms], work[n_terms], weight, likelihood)
+            means[:] = 0.0
+            _fit_tile(order, stratum, block, columns, values, between[k], lanes, means, system)
             for g in range(width):
-                effect[g], variance[g], likelihood[g] = (
-                    slope[g],
-                    term_variance[n_terms - 1, g],
-                    -likelihood[g],
-                )
-            _add_logs(factors, scratch, likelihood)
-            for g in range(width):
-                likelihood[g] /= 2
-
+                summary[0, k, first + g] = system[last, last + 1, g]
+                summary[1, k, first + g] = 1 / system[last, last, g]
+                squares = lanes[_SQUARES + g] + system[last + 1, last + 1, g]
+                summary[2, k, first + g] = -(lanes[_LOGS + g] + squares) / 2
         for s in range(detail.shape[1]):
+            _describe(columns[stratum[s]], values[s], means[block[stratum[s]]], system, rest, spread)
+            weight, residual = detail[0, s][first:], detail[1, s][first:]
+            leverage, contrast = detail[2, s][first:], detail[3, s][first:]
             for g in range(width):
-                spread = block_variance[block[s], g]
-                for j in range(n_terms):
-                    spread += work[j, s, g] ** 2 * term_variance[j, g]
-                gene = genes.start + g
-                detail[0, s, gene], detail[1, s, gene] = weight[s, g], work[n_terms, s, g]
-                detail[2, s, gene], detail[3, s, gene] = weight[s, g] * spread, work[n_terms - 1, s, g]
+                weight[g] = 1 / values[s, _TILE + g]
+                leverage[g] = weight[g] * spread[g]
+            for g in range(width):
+                residual[g], contrast[g] = rest[last + 1, g], rest[last, g]
