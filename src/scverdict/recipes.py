@@ -10,7 +10,7 @@ class Recipe:
 
     name: str = "standard"
     gene_filter: Literal["sums", "pooled cells", "none"] = "sums"
-    #: Some methods treat the first batch specially. It is the largest, unless batches go by name.
+    #: Some methods treat the first batch specially. It is the largest sample's, unless batches go by name.
     batches_by_name: bool = False
     #: Empirical Bayes steps of edgeR and limma-trend resist outlying variances.
     robust: bool = False
@@ -33,6 +33,10 @@ class Recipe:
     #: scVI and ZW_BEC take the batch out of their output, and scVI's is logged.
     outputs_drop_batch: bool = True
     networks_stop_early: bool = True
+    #: The R engine's ZINB-WaVE seeks its dispersion within bounds; the package's own search can run off.
+    zinb_bounded_search: bool = True
+    #: Known genes are ranked among the called genes alone.
+    ranks_called_only: bool = False
 
 
 STANDARD = Recipe()
@@ -51,6 +55,8 @@ PAPER = Recipe(
     scmerge_stable_controls=False,
     outputs_drop_batch=False,
     networks_stop_early=False,
+    zinb_bounded_search=False,
+    ranks_called_only=True,
 )
 LI = replace(
     PAPER,

@@ -181,6 +181,6 @@ def test_leaving_out_a_donor_shows_who_carries_an_effect():
     adata.X[:, 1:] = np.round(adata.X * np.random.default_rng(0).lognormal(0, 0.2, (8, 201))[donor])[:, 1:]
     adata.X[donor == 7, 0] *= 10
     fit = mixed.fit(observed(adata))
-    effect = pd.Series(fit.without_each_donor()[0][fit.design.donor, 0], fit.design.samples["donor"])
+    effect = pd.Series(fit.without_each_donor()[fit.design.donor, 0], fit.design.samples["donor"])
     assert effect["7"] == pytest.approx(0, abs=0.1)
     assert effect.drop("7").min() > 0.4

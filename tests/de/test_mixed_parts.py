@@ -6,6 +6,7 @@ from scipy import stats
 from scipy.sparse import csc_array
 
 from scverdict.de.mixed.centre import find_mode
+from scverdict.de.mixed.deletion import deletion_changes
 from scverdict.de.mixed.levels import sample_levels
 from scverdict.de.mixed.mixture import mixture_weights
 from scverdict.de.mixed.rates import negative_binomial_rates
@@ -98,3 +99,25 @@ def test_tails_stay_exact_where_p_underflows():
     z = np.array([[10.0, 29.9, 30.1, 38.0, 500.0]])
     log_p, _ = tail_and_interval(1 + 0 * z, z, 1 + 0 * z, 0 * z[0], 1e15 + 0 * z[0])
     np.testing.assert_allclose(log_p, np.log(2) + stats.norm.logsf(z[0]), rtol=1e-5)
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_deleting_a_donor_in_closed_form_matches_a_refit(paired):
+    rng = np.random.default_rng(3)
+    donor = np.array([0, 0, 1, 1, 1, 2, 2, 3, 3, 4, 5, 5, 6, 6]) if paired else np.arange(14)
+    block = donor if paired else np.append(np.arange(13) // 4, 4)
+    # The last sample alone fixes one adjuster.
+    tested, adjusters = np.arange(14) % 2.0, np.column_stack([rng.normal(size=14), np.arange(14) == 13])
+    response, variance = rng.normal(size=(14, 9)), rng.lognormal(0, 2, (14, 9))
+
+    def effect(rows):
+        model = build_model(tested[rows], block[rows], adjusters[rows])
+        return regress(model, response[rows], variance[rows]).effect
+
+    expected = [effect(donor != code) - effect(donor >= 0) for code in np.unique(donor)]
+    found = deletion_changes(build_model(tested, block, adjusters), response, variance, donor)
+    np.testing.assert_allclose(found, expected, atol=1e-7)
+    only_first = build_model(np.arange(14) == 0, block)
+    lost = np.isnan(deletion_changes(only_first, response, variance, donor))
+    assert lost[0].all()
+    assert not lost[1:].any()

@@ -19,10 +19,11 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     from scverdict.jobs.planning import FILES, run_power, write_power
     from scverdict.run.outputs import check_folder, output_folder
-    from scverdict.run.provenance import input_checksums
+    from scverdict.run.provenance import checksums_under_way
 
     check_folder(outdir, FILES, data)
+    inputs = checksums_under_way(data, options)
     study, table = run_power(data, options)
     with output_folder(outdir) as scratch:
-        write_power(study, table, options, input_checksums(data, options), scratch)
+        write_power(study, table, options, inputs.result(), scratch)
     click.echo(f"Report: {outdir / 'report.html'}")

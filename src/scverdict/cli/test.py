@@ -19,12 +19,13 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     from scverdict.jobs.testing import FILES, run_test, write_test
     from scverdict.run.outputs import check_folder, output_folder
-    from scverdict.run.provenance import input_checksums
+    from scverdict.run.provenance import checksums_under_way
 
     check_folder(outdir, FILES, data)
+    inputs = checksums_under_way(data, options)
     results = run_test(data, options)
     with output_folder(outdir) as scratch:
-        write_test(results, options, input_checksums(data, options), scratch)
+        write_test(results, options, inputs.result(), scratch)
     click.echo(f"Results: {outdir / FILES[0]}")
     if results.failed:
         raise SystemExit(FAILED)

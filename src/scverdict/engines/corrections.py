@@ -8,7 +8,7 @@ from scverdict.correct.correction import Correction
 from scverdict.correct.mnn import merge_batches
 from scverdict.correct.scmerge import MOST_CONTROLS, markers
 from scverdict.engines.session import call
-from scverdict.recipes import STANDARD, Recipe
+from scverdict.recipes import Recipe
 from scverdict.study.observations import Observations
 
 
@@ -44,7 +44,7 @@ def scmerge(observations: Observations, recipe: Recipe) -> Correction:
 def zinbwave(observations: Observations, recipe: Recipe) -> Correction:
     """The papers' recipes keep zinbwave's own search for θ, which can end far from the maximum."""
     batch = observations.batch if recipe.outputs_drop_batch else np.zeros_like(observations.batch)
-    bounded = recipe.name == STANDARD.name
+    bounded = recipe.zinb_bounded_search
     return _correct("zinbwave", observations, counts=observations.counts, batch=batch, bounded=bounded)
 
 

@@ -4,15 +4,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from scverdict.arrays import Floats
 from scverdict.de.effects import difference_scale, seurat_effect
-from scverdict.de.estimates import Estimates
+from scverdict.de.estimates import Estimates, t_interval
 from scverdict.de.moderated_t import residual_df
 from scverdict.engines.session import call, require_packages
 from scverdict.recipes import Recipe
-from scverdict.stats.fdr import ALPHA
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tails import log10_f_p
 from scverdict.study.observations import Observations
@@ -38,7 +36,6 @@ def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
         weights=observations.weights,
         poscounts=poscounts,
         shrink=recipe.deseq2_shrinks_effect,
-        alpha=ALPHA,
     )
     if fit["local_trend"]:
         notes.append("DESeq2's parametric dispersion trend did not fit, so it took a local one.")
@@ -111,7 +108,7 @@ def _log10_pvalue(fit: dict[str, Floats]) -> Floats:
 def _estimates(fit: dict[str, Floats], observations: Observations) -> Estimates:
     """For a test whose effect is a log2 fold change."""
     empty = np.diff(observations.counts.indptr) == 0
-    reasons = {"no counts": empty, "outlying count": fit.get("outlier", 0) == 1}
+    reasons = {"no counts": empty, "outlier by Cook's distance": fit.get("outlier", 0) == 1}
     return Estimates(
         effect=np.where(empty, np.nan, fit["effect"]),
         effect_scale="log2fc",
@@ -123,12 +120,11 @@ def _estimates(fit: dict[str, Floats], observations: Observations) -> Estimates:
 
 def _moderated_t(fit: dict[str, Floats], effect_scale: str) -> Estimates:
     effect, standard_error = fit["effect"], fit["standard_error"]
-    margin = special.stdtrit(fit["df2"], 0.975) * standard_error
     return Estimates(
         effect=effect,
         effect_scale=effect_scale,
         log10_pvalue=_log10_pvalue(fit),
         standard_error=standard_error,
         status="no residual variance",
-        interval=np.column_stack([effect - margin, effect + margin]),
+        interval=t_interval(effect, standard_error, fit["df2"]),
     )

@@ -16,7 +16,7 @@ from scverdict.report.theme import plotly_spec
 from scverdict.run.execute import Outcome, Settings, run_workflows
 from scverdict.run.outputs import output_folder
 from scverdict.run.progress import log, log_notes, progress
-from scverdict.run.provenance import input_checksums, run_record, write_record
+from scverdict.run.provenance import checksums_under_way, run_record, write_record
 from scverdict.run.pseudobulk import write_pseudobulk
 from scverdict.run.results import Results
 from scverdict.run.tables import write_table
@@ -127,6 +127,7 @@ def conclude(
 
 def run_analyze(data: Data, options: Options) -> Analysis:
     workflows, settings = workflows_to_analyze(options), Settings(RECIPES[options.recipe], options.engine)
+    inputs = checksums_under_way(data, options)
     with use_threads(options.threads):
         study, comparisons = prepare(data, options)
         outside = checked_outside(options, study)
@@ -143,7 +144,8 @@ def run_analyze(data: Data, options: Options) -> Analysis:
                     return outcomes, None
 
             outcomes, auditions = zip(*map(examine, comparisons), strict=True)
-        inputs = input_checksums(data, options)
-        analysis = conclude(Results(study, list(outcomes)), list(auditions), options, inputs, outside)
+        analysis = conclude(
+            Results(study, list(outcomes)), list(auditions), options, inputs.result(), outside
+        )
     log_notes(analysis.later_notes)
     return analysis

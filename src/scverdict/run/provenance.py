@@ -5,11 +5,13 @@ import json
 import os
 import platform
 from collections.abc import Iterable
+from concurrent.futures import Future
 from dataclasses import asdict
 from functools import cache
 from importlib.metadata import entry_points, version
 from importlib.util import find_spec
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
 from scverdict.catalog import ENTRY_POINT, Workflow
@@ -57,11 +59,31 @@ def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
     return [{"file": path.name, "sha256": file_digest(path)} for path in files]
 
 
-def input_checksums(data: object, options: Options) -> list[dict[str, str]]:
-    """Of every file that the run reads; data in memory has none."""
+def _files_read(data: object, options: Options) -> list[Path]:
     others = options.known_genes, options.gene_sets, options.bulk
     files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
-    return checksums([*files, *(local_path(name) for name in others if name)])
+    return [*files, *(local_path(name) for name in others if name)]
+
+
+def input_checksums(data: object, options: Options) -> list[dict[str, str]]:
+    """Of every file that the run reads; data in memory has none."""
+    return checksums(_files_read(data, options))
+
+
+def checksums_under_way(data: object, options: Options) -> Future[list[dict[str, str]]]:
+    """`input_checksums` beside the run, as they take about as long as reading the files."""
+    files = _files_read(data, options)
+    future: Future[list[dict[str, str]]] = Future()
+
+    def work() -> None:
+        try:
+            future.set_result(checksums(files))
+        except Exception as error:
+            future.set_exception(error)
+
+    # Unlike an executor's threads, a daemon does not hold up a run that has been refused or interrupted.
+    Thread(target=work, daemon=True).start()
+    return future
 
 
 def r_versions(workflows: Iterable[Workflow]) -> dict[str, str]:

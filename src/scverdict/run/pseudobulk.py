@@ -32,7 +32,9 @@ def _write_h5ad(study: Study, path: Path) -> None:
     covariates = study.covariates.rename(columns=lambda name: f"covariate_{name}".replace("/", "_"))
     samples = pd.concat([study.samples, covariates], axis=1).rename(index=lambda row: f"row{row + 1}")
     sums = study.sums.astype(np.float64)
-    AnnData(sums, samples, study.genes.set_index("gene")).write_h5ad(path, compression="gzip")
+    AnnData(sums, samples, study.genes.set_index("gene")).write_h5ad(
+        path, compression="gzip", compression_opts=1
+    )
 
 
 def _tables(study: Study, outline: Outline) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from scverdict.errors import InputError, listing
 from scverdict.options import Options, flag
+from scverdict.recipes import RECIPES
 from scverdict.score import similarity
 from scverdict.score.bulk import agreement, bulk_calls, read_bulk
 from scverdict.score.gene_sets import enrichment, read_gmt
@@ -61,7 +62,7 @@ def read_outside(options: Options) -> Outside:
         known_genes=read_known_genes(options.known_genes) if options.known_genes else None,
         gene_sets=read_gmt(options.gene_sets) if options.gene_sets else None,
         bulk=read_bulk(options) if options.bulk else None,
-        ranks_called_only=options.recipe != "standard",
+        ranks_called_only=RECIPES[options.recipe].ranks_called_only,
         seed=options.seed,
     )
 

@@ -6,18 +6,22 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array
 from scipy.sparse.linalg import LinearOperator, eigsh
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 
 VARIANCE_SHARE = 0.6
 #: In single cells, the components beyond the first few are sampling noise, and 60% would take hundreds.
 FEWEST_COMPONENTS, MOST_COMPONENTS = 3, 10
 MOST_CELLS = 2000
+#: The fit costs the cube of the levels.
+MOST_LEVELS = 200
 
 
-def log_normalised_sample(counts: csc_array, most_cells: int = MOST_CELLS) -> tuple[Ints, csr_array]:
+def log_normalised_sample(
+    counts: csc_array, most_cells: int = MOST_CELLS, among: Flags | bool = True
+) -> tuple[Ints, csr_array]:
     """Evenly spaced cells that are not empty, and their ln(1 + 10⁴ count / library size)."""
     library_size = counts @ np.ones(counts.shape[1])
-    cells = np.flatnonzero(library_size)
+    cells = np.flatnonzero(library_size * among)
     cells = cells[np.linspace(0, len(cells) - 1, min(most_cells, len(cells))).astype(int)]
     values = csr_array(counts[cells], dtype=np.float64)
     values.data = np.log1p(values.data * np.repeat(1e4 / library_size[cells], np.diff(values.indptr)))
@@ -77,9 +81,14 @@ def pvca(counts: csc_array, factors: Mapping[str, Ints]) -> dict[str, float]:
     """The share of variance due to each factor, to "first:second" for the first two, and to "residual".
 
     `counts` is cells × genes and each factor holds a code per cell. A factor with one level gets 0, as
-    does one that only repeats an earlier one. At most 2,000 evenly spaced cells are used.
+    does one that only repeats an earlier one. At most 2,000 evenly spaced cells are used, from at most 200
+    evenly spaced levels of the first factor.
     """
-    cells, values = log_normalised_sample(counts)
+    leading = np.asarray(next(iter(factors.values())))
+    levels = np.unique(leading)
+    cells, values = log_normalised_sample(
+        counts, among=np.isin(leading, levels[:: -(-len(levels) // MOST_LEVELS)])
+    )
     codes = {name: np.asarray(factor)[cells] for name, factor in factors.items()}
     if len(codes) > 1:
         first, second = list(codes)[:2]

@@ -45,7 +45,7 @@ def _decisive_donor(fit: MixedFit) -> np.ndarray:
     names = fit.design.samples["donor"].groupby(fit.design.donor).first().to_numpy()
     if len(names) < _LEAST_DONORS:
         return np.full(len(fit.effect), "", object)
-    remains = np.nan_to_num(fit.without_each_donor()[0] * np.sign(fit.effect), nan=np.inf)
+    remains = np.nan_to_num(fit.without_each_donor() * np.sign(fit.effect), nan=np.inf)
     return np.where(remains.min(axis=0) < _REMAINS * np.abs(fit.effect), names[remains.argmin(axis=0)], "")
 
 

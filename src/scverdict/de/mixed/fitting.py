@@ -7,14 +7,16 @@ import numpy as np
 from scverdict.arrays import Flags, Floats
 from scverdict.de.mixed.between import learn_variance, no_variance
 from scverdict.de.mixed.centre import find_mode
+from scverdict.de.mixed.deletion import deletion_changes
 from scverdict.de.mixed.learned import sharpened
 from scverdict.de.mixed.levels import Levels, sample_levels
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.regression import regress
 from scverdict.de.mixed.tails import tail_and_interval
 from scverdict.errors import Skip
+from scverdict.stats.linear import over_genes
 from scverdict.study.design import Design
-from scverdict.study.model import Model, build_model
+from scverdict.study.model import Model
 from scverdict.study.observations import Observations
 
 #: What two groups of three cells have. With fewer, the samples carry the variance and its uncertainty.
@@ -42,27 +44,13 @@ class MixedFit:
     #: What the sampling variance is made of, for asking what it would be at another level or depth.
     rates: SampleRates
 
-    def without_each_donor(self) -> tuple[Floats, Floats]:
-        """Donors × genes: the effect and its standard error without that donor, at the fitted variances.
+    def without_each_donor(self) -> Floats:
+        """Donors × genes: the effect without that donor, at the fitted variances.
 
         Rows follow the sorted codes of `design.donor`, and are NaN where the rest can't give the effect.
         """
         design, variance = self.design, self.sampling_variance + self.between_variance
-        donors, terms = np.unique(design.donor), np.hstack([design.structure, design.adjusters])
-        # The posterior mean of the effect isn't quite the effect at the mean variance.
-        gap = self.effect - regress(design.model(), self.sample_effect, variance).effect
-        effect, error = np.full((2, len(donors), len(self.effect)), np.nan)
-        for row, donor in enumerate(donors):
-            rest = design.donor != donor
-            if not rest.any():
-                continue
-            try:
-                model = build_model(design.tested[rest], design.block[rest], terms[rest])
-            except Skip:
-                continue
-            refit = regress(model, self.sample_effect[rest], variance[rest])
-            effect[row], error[row] = refit.effect + gap, np.sqrt(refit.variance)
-        return effect, error
+        return self.effect + deletion_changes(design.model(), self.sample_effect, variance, design.donor)
 
 
 def fit(observations: Observations) -> MixedFit:
@@ -121,8 +109,12 @@ def _change_at_null(model: Model, rates: SampleRates, levels: Levels, effect: Fl
     Wald's test takes the sampling variance at the estimate, and so loses its power as one side nears zero.
     Taken a third of the way to the null, it gives the likelihood ratio test to third order.
     """
-    at_estimate = regress(model, levels.response, levels.sampling_variance)
-    moved = rates.variance(levels.expected - effect * at_estimate.contrast / 3) / rates.variance(
-        levels.expected
-    )
-    return regress(model, levels.response, levels.sampling_variance * moved).variance - at_estimate.variance
+
+    def change(genes: slice) -> list[Floats]:
+        own, response = rates.take(genes), levels.response[:, genes]
+        expected, sampling = levels.expected[:, genes], levels.sampling_variance[:, genes]
+        at_estimate = regress(model, response, sampling)
+        moved = own.variance(expected - effect[genes] * at_estimate.contrast / 3) / own.variance(expected)
+        return [regress(model, response, sampling * moved).variance - at_estimate.variance]
+
+    return over_genes(change, len(effect))[0]

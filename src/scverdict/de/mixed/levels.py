@@ -8,7 +8,7 @@ from scipy.special import gammaln
 
 from scverdict.arrays import Floats
 from scverdict.de.mixed.rates import SampleRates
-from scverdict.de.mixed.regression import Regression, regress
+from scverdict.de.mixed.regression import regress
 from scverdict.stats.kernel import in_parallel, kernel
 from scverdict.stats.nb.elementary import exp, log
 from scverdict.study.model import Model
@@ -43,28 +43,38 @@ def sample_levels(rates: SampleRates, model: Model) -> Levels:
     """
     response = rates.rough_level()
     sampling = rates.variance(response)
-    shift = np.median(response - response.mean(axis=0), axis=1, keepdims=True)
-    response -= shift
+    shift = np.median(response - response.mean(axis=0), axis=1, overwrite_input=True)
+    response -= shift[:, None]
     expected = np.empty_like(response)
     for _ in range(_ROUNDS):
-        fit = regress(model, response, sampling + _WORKING_VARIANCE)
-        step = _common_shift(fit)
-        np.subtract(response + shift + step, fit.residual, out=expected)
-        shift += step
-        prior_count = _PRIOR_COUNT * fit.weight * fit.contrast**2 * fit.variance
-        arrays = (rates.rate, rates.shot, rates.excess, expected, prior_count)
-        in_parallel(_linearise, len(response), *arrays, _poisson_moments(), response, sampling)
-        response -= shift
+        fit = regress(model, response, sampling, _WORKING_VARIANCE)
+        in_parallel(_predict, len(response), response, fit.weight, fit.residual, shift, expected)
+        cells, precision = (rates.rate, rates.shot, rates.excess), (fit.weight, fit.contrast, fit.variance)
+        at_fit = (expected, shift, _poisson_moments())
+        in_parallel(_linearise, len(response), *cells, *precision, *at_fit, response, sampling)
     return Levels(response, sampling, expected)
 
 
-def _common_shift(fit: Regression) -> Floats:
-    """Samples × 1: one step towards Huber's location of each sample's residuals."""
-    root = np.sqrt(fit.weight)
-    standard = fit.residual * root
-    bound = 1.5 * np.abs(standard).mean(axis=1, keepdims=True)
-    pull = np.einsum("sg,sg->s", root, np.clip(standard, -bound, bound))
-    return (pull / np.einsum("sg,sg->s", fit.weight, np.abs(standard) <= bound))[:, None]
+@kernel(fastmath={"reassoc"})
+def _predict(
+    start: int, stop: int, response: Floats, weight: Floats, residual: Floats, shift: Floats, expected: Floats
+) -> None:
+    """Move each sample's `shift` one step towards Huber's location of its residuals, and fill `expected`."""
+    n_genes = response.shape[1]
+    for s in range(start, stop):
+        bound = pull = mass = 0.0
+        for g in range(n_genes):
+            bound += abs(residual[s, g] * np.sqrt(weight[s, g]))
+        bound *= 1.5 / n_genes
+        for g in range(n_genes):
+            root = np.sqrt(weight[s, g])
+            standard = residual[s, g] * root
+            inside = abs(standard) <= bound
+            pull += root * (standard if inside else np.copysign(bound, standard))
+            mass += weight[s, g] * inside
+        moved = shift[s] = shift[s] + pull / mass
+        for g in range(n_genes):
+            expected[s, g] = response[s, g] + moved - residual[s, g]
 
 
 @cache
@@ -91,14 +101,17 @@ def _linearise(
     rate: Floats,
     shot: Floats,
     excess: Floats,
+    weight: Floats,
+    contrast: Floats,
+    variance: Floats,
     expected: Floats,
-    prior_count: Floats,
+    shift: Floats,
     table: Floats,
     response: Floats,
     sampling: Floats,
 ) -> None:
     shares, means, changes = np.empty(rate.shape[1]), np.empty(rate.shape[1]), np.empty(rate.shape[1])
-    # In three loops, since the first two vectorise and the look-up does not.
+    # In several loops, since all but the look-up vectorise.
     for s in range(start, stop):
         for g in range(len(means)):
             # The bound stops a donor with no counts at all from sinking without end.
@@ -106,7 +119,9 @@ def _linearise(
             predicted = predicted if predicted > least else least
             counts_per_rate = 1 / (shot[s, g] + excess[s, g] * predicted)
             means[g] = predicted * counts_per_rate
-            changes[g] = rate[s, g] * counts_per_rate + prior_count[s, g]
+            changes[g] = rate[s, g] * counts_per_rate
+        for g in range(len(means)):
+            changes[g] += _PRIOR_COUNT * weight[s, g] * contrast[s, g] ** 2 * variance[g]
         for g in range(len(means)):
             inverse = 1 / (means[g] + _OFFSET_COUNT)
             shares[g], changes[g] = means[g] * inverse, log((changes[g] + _OFFSET_COUNT) * inverse)
@@ -117,5 +132,5 @@ def _linearise(
             centre = table[row, 0] + above * (table[following, 0] - table[row, 0])
             slope = table[row, 1] + above * (table[following, 1] - table[row, 1])
             inflation = table[row, 2] + above * (table[following, 2] - table[row, 2])
-            response[s, g] = expected[s, g] + (changes[g] - centre * share) / (slope * share)
+            response[s, g] = expected[s, g] + (changes[g] - centre * share) / (slope * share) - shift[s]
             sampling[s, g] = inflation / means[g]

@@ -36,8 +36,8 @@ class SampleRates:
         """The log rate with half a count added."""
         return np.log(self.rate + self.shot / 2)
 
-    def take(self, genes: Ints) -> "SampleRates":
-        return SampleRates(*(values.take(genes, axis=-1) for values in vars(self).values()))
+    def take(self, genes: Ints | slice) -> "SampleRates":
+        return SampleRates(*(values[..., genes] for values in vars(self).values()))
 
 
 def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_samples: int) -> SampleRates:
@@ -58,7 +58,7 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
     # The constant keeps cells of equal size in one bin whatever the rounding.
     stratum = np.digitize((deviation + 1e-9) / (spread[sample] + 1e-6), _BIN_EDGES) * n_samples + sample
     moments = np.stack([np.bincount(stratum, size**power, _BINS * n_samples) for power in range(3)])
-    out = np.zeros((3, counts.shape[1], n_samples))
+    out = np.empty((3, n_samples, counts.shape[1]))
     dispersion = np.zeros(counts.shape[1])
     in_parallel(
         _fit_genes,
@@ -66,7 +66,7 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
         *(counts.indptr, counts.indices, counts.data, size, stratum.astype(np.uint32)),
         *(moments.reshape(3, _BINS, n_samples), 1 - 1 / n_cells, out, dispersion),
     )
-    rate, shot, excess = np.ascontiguousarray(out.transpose(0, 2, 1))
+    rate, shot, excess = out
     return SampleRates(rate, shot, excess, dispersion)
 
 
@@ -119,11 +119,12 @@ def _fit_genes(
     """`moments[k]` is bins × samples: Σ size^k. `free` is the share of a sample's residuals left free."""
     n_samples = len(free)
     sums = np.empty((_BINS * n_samples, 4))
+    rates, shot, excess = np.empty(n_samples), np.empty(n_samples), np.empty(n_samples)
     for gene in range(start, stop):
         sums[:] = 0.0
         entries = slice(indptr[gene], indptr[gene + 1])
         _sum_strata(rows[entries], values[entries], size, stratum, sums)
-        rates, shot, excess = out[0, gene], out[1, gene], out[2, gene]
+        rates[:] = 0.0
         dispersion, burst = 0.0, 1.0
         for _ in range(_ROUNDS):
             observed = from_zeros = linear = quadratic = 0.0
@@ -153,5 +154,8 @@ def _fit_genes(
                 dispersion = max(observed - burst * linear, 0.0) / quadratic
                 dispersions[gene] = max(observed - linear, 0.0) / quadratic
         for s in range(n_samples):
-            shot[s] *= burst
-            excess[s] *= dispersion
+            out[0, s, gene], out[1, s, gene], out[2, s, gene] = (
+                rates[s],
+                shot[s] * burst,
+                excess[s] * dispersion,
+            )

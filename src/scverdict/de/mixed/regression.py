@@ -48,10 +48,10 @@ def regress_candidates(model: Model, response: Floats, sampling: Floats, between
     return Candidates(*_run(model, response, sampling, between, np.empty((0, 0, 0))))
 
 
-def regress(model: Model, response: Floats, variance: Floats) -> Regression:
-    """Weighted least squares; `response` and `variance` are samples × genes."""
+def regress(model: Model, response: Floats, variance: Floats, added: float = 0.0) -> Regression:
+    """Weighted least squares; `response` and `variance` are samples × genes, which `added` adds to."""
     detail = np.empty((4, *response.shape))
-    summary = _run(model, response, variance, np.zeros((1, len(response))), detail)
+    summary = _run(model, response, variance, np.full((1, len(response)), added), detail)
     return Regression(summary[0, 0], summary[1, 0], *detail)
 
 
@@ -217,7 +217,7 @@ def _fit_tiles(
             weight, residual = detail[0, s][first:], detail[1, s][first:]
             leverage, contrast = detail[2, s][first:], detail[3, s][first:]
             for g in range(width):
-                weight[g] = 1 / values[s, _TILE + g]
+                weight[g] = 1 / (values[s, _TILE + g] + between[0, s])
                 leverage[g] = weight[g] * spread[g]
             for g in range(width):
                 residual[g], contrast[g] = rest[last + 1, g], rest[last, g]

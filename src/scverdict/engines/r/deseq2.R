@@ -6,7 +6,7 @@ deseq2_data <- function(counts, design) {
   DESeq2::DESeqDataSetFromMatrix(counts, terms, ~ x1)
 }
 
-deseq2 <- function(counts, design, poscounts, shrink, alpha, weights = NULL) {
+deseq2 <- function(counts, design, poscounts, shrink, weights = NULL) {
   data <- deseq2_data(named(whole(counts)), model_matrix(design))
   weighted <- !is.null(weights)
   if (weighted) SummarizedExperiment::assay(data, "weights", withDimnames = FALSE) <- weights
@@ -16,7 +16,7 @@ deseq2 <- function(counts, design, poscounts, shrink, alpha, weights = NULL) {
     "within 2 orders of magnitude", "DESeq2"
   )
   term <- utils::tail(DESeq2::resultsNames(data), 1)
-  wald <- DESeq2::results(data, name = term, alpha = alpha)
+  wald <- DESeq2::results(data, name = term)
   reported <- if (shrink) DESeq2::lfcShrink(data, coef = term, res = wald, type = "apeglm", quiet = TRUE) else wald
   df <- if (weighted) S4Vectors::mcols(data)$tDegreesFreedom else Inf
   tested(reported$log2FoldChange, wald$pvalue, wald$stat^2, 1, df,

@@ -4,6 +4,7 @@ A nonzero is one 16-bit word: 10 bits for its distance from the cell's previous 
 A value of 0 only bridges a long distance, and the highest says that a 64-bit float follows.
 """
 
+import os
 import tempfile
 import threading
 import weakref
@@ -22,8 +23,8 @@ from scverdict.stats.kernel import kernel, map_in_parallel
 PIECE = 2_000_000
 _VALUE_BITS = 6
 _WIDE, _FARTHEST = 2**_VALUE_BITS - 1, 2 ** (16 - _VALUE_BITS) - 1
-#: Mapped pages count as the process's memory, so the file is mapped anew for every so many cells.
-_CELLS_PER_MAP = 256
+#: Cells are read from all over the file, so a larger buffer would only fill with others.
+_BUFFER = 64
 
 
 class Spool:
@@ -33,9 +34,9 @@ class Spool:
         """`read` gives a run of cells without duplicate entries, and `lengths` are their likely nonzeros."""
         empty = read(slice(0, 0))
         self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
-        #: Per cell: its nonzeros, and the place of its first word.
-        self.lengths, self._starts = np.zeros((2, len(lengths)), np.int64)
-        self._file, self._lock = tempfile.TemporaryFile(), threading.Lock()  # noqa: SIM115
+        #: Per cell: its nonzeros, and where its words start and end.
+        self.lengths, self._starts, self._ends = np.zeros((3, len(lengths)), np.int64)
+        self._file, self._lock = tempfile.TemporaryFile(buffering=_BUFFER), threading.Lock()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))
         #: Values that stand for all: among them are the least, the greatest and the first fraction.
@@ -47,7 +48,8 @@ class Spool:
         words = np.empty(5 * len(values) + block.shape[0] * (1 + self.shape[1] // _FARTHEST), np.uint16)
         length, fraction = _pack(block.indptr, block.indices, values, words, starts, self.lengths[cells])
         with self._lock:
-            starts += self._file.tell() // words.itemsize
+            starts += self._file.seek(0, os.SEEK_END) // words.itemsize
+            self._ends[cells] = np.append(starts[1:], starts[0] + length)
             try:
                 self._file.write(words[:length].data)
                 self._file.flush()
@@ -64,16 +66,30 @@ class Spool:
         return self.fetch(index)
 
     def fetch(self, cells: Ints | slice) -> csr_array:
-        starts = np.ascontiguousarray(self._starts[cells])
         indptr = narrow_offsets(np.append(0, np.cumsum(self.lengths[cells])))
         genes, values = np.empty(indptr[-1], indptr.dtype), np.empty(indptr[-1], self.dtype)
-        for first in range(0, len(starts) if len(values) else 0, _CELLS_PER_MAP):
-            with self._lock:
-                words = np.asarray(np.memmap(self._file, np.uint16, "r"))
-            _unpack(words, starts[first : first + _CELLS_PER_MAP], indptr[first:], genes, values)
-        matrix = csr_array((values, genes, indptr), shape=(len(starts), self.shape[1]))
+        _unpack(*self._words(self._starts[cells], self._ends[cells]), indptr, genes, values)
+        matrix = csr_array((values, genes, indptr), shape=(len(indptr) - 1, self.shape[1]))
         matrix.has_canonical_format = True
         return matrix
+
+    def _words(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        """These stretches of the file, and where each now starts. Neighbours are read in one go.
+
+        A memory map would be shorter, but the pages around each cell would count as the process's memory.
+        """
+        order = np.lexsort((ends, starts))
+        starts, ends, places = starts[order], ends[order], np.append(0, np.cumsum((ends - starts)[order]))
+        runs = np.flatnonzero(starts != np.append(-1, ends[:-1]))
+        words = np.empty(places[-1], np.uint16)
+        view, bounds = words.data, np.append(places[runs], len(words)).tolist()
+        with self._lock:
+            for offset, (first, last) in zip(
+                (starts[runs] * words.itemsize).tolist(), pairwise(bounds), strict=True
+            ):
+                self._file.seek(offset)
+                self._file.readinto(view[first:last])
+        return words, places[np.argsort(order)]
 
 
 #: Cells × genes, stored cell by cell.
