@@ -22,7 +22,7 @@ from scverdict.study.observations import Observations
 _SINGLE_PRECISION_PRODUCT = 2e6
 #: The types of a key and of its bits, and the steps of it that rounding alone can explain: 1 count in 100
 #: must tie with 3 in 300.
-_PRECISIONS = ((np.float32, np.int32, 1), (np.float64, np.int64, 4))
+_PRECISIONS: tuple[tuple[type, type, int], ...] = ((np.float32, np.int32, 1), (np.float64, np.int64, 4))
 _KEYS_AT_ONCE = 2**15
 #: What is found for each gene. The last is its largest value if all are whole, and else infinite.
 _WINS, _TIES, _REFERENCE_TOTAL, _TARGET_TOTAL, _LARGEST = range(5)
@@ -40,7 +40,7 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         starts, rows, values = entries(matrix, genes)
         found, pending = np.empty((5, len(starts) - 1)), np.arange(len(starts) - 1)
         for real, whole, steps in _PRECISIONS if largest_single else _PRECISIONS[1:]:
-            keys = np.empty(_KEYS_AT_ONCE + len(group) + 1, real)
+            keys: np.ndarray = np.empty(_KEYS_AT_ONCE + len(group) + 1, real)
             bits, cuts = keys.view(whole), np.cumsum(np.diff(starts)[pending]) // _KEYS_AT_ONCE
             for run in np.split(pending, np.flatnonzero(np.diff(cuts)) + 1):
                 ends = np.zeros(len(run) + 1, np.int64)

@@ -34,6 +34,7 @@ def deletion_changes(model: Model, response: Floats, variance: Floats, donor: In
         moves = np.empty((len(residual), len(members)))
         for column, rows in enumerate(members):
             own, tested = by_gene[:, rows], by_gene[:, rows, -1]
+            solved: Floats
             if len(rows) == 1:
                 solved = tested / (np.maximum(1 - fit.leverage[rows].T, 0) + _RIDGE)
             else:

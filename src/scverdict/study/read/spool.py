@@ -10,7 +10,7 @@ import threading
 import weakref
 from collections.abc import Callable
 from itertools import pairwise
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,7 +36,8 @@ class Spool:
         self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
         #: Per cell: its nonzeros, and where its words start and end.
         self.lengths, self._starts, self._ends = np.zeros((3, len(lengths)), np.int64)
-        self._file, self._lock = tempfile.TemporaryFile(buffering=_BUFFER), threading.Lock()  # noqa: SIM115
+        self._file = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
+        self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
         extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))
         #: Values that stand for all: among them are the least, the greatest and the first fraction.
@@ -60,7 +61,7 @@ class Spool:
                 ) from error
         return np.array([values.min(), values.max(), values[fraction]]) if len(values) else values
 
-    def __getitem__(self, index: Ints | slice | tuple[slice, Ints]) -> "csr_array | Spool":
+    def __getitem__(self, index: Ints | slice | tuple[slice, Ints]) -> Any:
         if isinstance(index, tuple):
             return Spool(lambda cells: self.fetch(cells)[index], self.lengths)
         return self.fetch(index)
@@ -147,7 +148,7 @@ def _pack(
 @kernel
 def _unpack(words: Ints, starts: Ints, indptr: Ints, genes: Ints, values: Floats) -> None:
     for cell in range(len(starts)):
-        at, gene = np.uint64(starts[cell]), 0
+        at, gene = np.uint64(starts[cell]), np.int64(0)
         k, end = np.uint64(indptr[cell]), np.uint64(indptr[cell + 1])
         while k < end:
             gene, value = gene + (np.int64(words[at]) >> _VALUE_BITS), np.int64(words[at]) & _WIDE
