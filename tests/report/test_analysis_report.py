@@ -1,8 +1,10 @@
 """The report of `analyze`, in a browser."""
 
+import re
 import shutil
 from dataclasses import replace
 
+import anndata
 import pytest
 from playwright.sync_api import expect, sync_playwright
 from support.studies import PAIRED, make_study, paired
@@ -81,3 +83,29 @@ def test_twenty_cell_types_stay_under_15_mb():
     checks = replace(one.checks, positions=one.checks.positions * 20)
     twenty = replace(one, fits=fits, auditions=one.auditions * 20, checks=checks)
     assert len(analysis_page(twenty, one.record["versions"]).encode()) < 15e6
+
+
+@pytest.fixture(scope="module")
+def one_type_responds():
+    """B cells do not respond, T cells do, and there are too few donors of NK cells."""
+    quiet = make_study([s | {"type": "B"} for s in paired()], cells=20, genes=150, changed=0)
+    samples = [s | {"type": "T"} for s in paired()] + [s | {"type": "NK"} for s in paired(1)]
+    study = anndata.concat([quiet, make_study(samples, cells=20, genes=150)], index_unique="-")
+    analysis = scverdict.analyze(study, **PAIRED, cell_type="type", workflow="Mixed")
+    page = analysis_page(analysis, analysis.record["versions"])
+    return analysis, page.split("<section")
+
+
+def test_the_report_opens_where_the_genes_are_and_names_the_sides(one_type_responds):
+    _, sections = one_type_responds
+    assert "<option selected>T: stim vs ctrl</option>" in sections[2]
+    assert re.findall('<div class="panel"( hidden)?>', sections[2]) == [" hidden", ""]
+    assert re.findall(r"Detected in (\w+)", sections[2])[:2] == ["ctrl", "stim"]
+    assert "higher in stim" in sections[2]
+
+
+def test_the_verdict_has_the_strongest_genes_and_what_was_skipped(one_type_responds):
+    analysis, sections = one_type_responds
+    strongest = analysis.genes.query("cell_type == 'T'").nsmallest(3, "log10_pvalue")["symbol"]
+    assert ", ".join(strongest) in sections[1]
+    assert "Skipped (NK" in sections[1]

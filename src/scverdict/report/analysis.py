@@ -1,12 +1,10 @@
 """The report of `analyze`: the verdict and the genes first, then the evidence."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
 from html import escape
 
 import pandas as pd
 
-from scverdict.recipes import RECIPES
 from scverdict.report import audition as audition_figures
 from scverdict.report import genes as gene_figures
 from scverdict.report import study as study_figures
@@ -14,12 +12,15 @@ from scverdict.report.blocks import Block, Figure, Row, Section, Table, Tabs, Te
 from scverdict.report.methods import citations, methods_paragraph
 from scverdict.report.outside import outside_blocks
 from scverdict.report.page import render
-from scverdict.study.study import Note
+from scverdict.report.tables import notes_section
+from scverdict.run.progress import note_line
 from scverdict.verdict.findings import Findings
 
 #: Shared among the comparisons, to keep the file small enough to send.
 _GENE_ROWS = 45_000
 _LEAST_GENE_ROWS = 50
+#: How many genes of a comparison, and how many warnings, stand beside the verdict.
+_NAMED_GENES, _SHOWN_WARNINGS = 3, 4
 _SUMMARY = {
     "cell_type": "Cell type",
     "contrast": "Contrast",
@@ -42,7 +43,7 @@ _CANNOT_SHOW = (
 
 def analysis_page(findings: Findings, versions: dict[str, str]) -> str:
     options = findings.options
-    paragraph = methods_paragraph(findings, versions, RECIPES[options.recipe].gene_filter)
+    paragraph = methods_paragraph(findings, versions)
     has_outside = options.known_genes or options.gene_sets or options.bulk
     sections = [
         Section("Verdict", _verdict(findings)),
@@ -50,7 +51,7 @@ def analysis_page(findings: Findings, versions: dict[str, str]) -> str:
         Section("Audition", [Text(_HOW), _per_comparison(findings, _audition)]),
         Section("Study", [_per_comparison(findings, _samples), *_whole_study(findings)]),
         Section("Outside knowledge", [_per_comparison(findings, _outside)] if has_outside else []),
-        Section("Dropped and skipped", [notes_table(findings.notes)]),
+        notes_section(findings.notes),
         Section("Methods", [Text(paragraph), Text(citations(findings), "aside")]),
     ]
     used = findings.study.samples[findings.study.samples["used"]]
@@ -70,55 +71,55 @@ def comparison_figures(findings: Findings, index: int) -> Iterator[Figure]:
 
 
 def notebook_summary(findings: Findings) -> str:
-    table = (
-        findings.summary.rename(columns=_SUMMARY).drop(columns="meaning").rename(columns={"reason": "Why"})
-    )
+    table = _summary_table(findings).to_html(index=False, float_format="{:.2g}".format, na_rep="")
     return (
-        f"<p><b>{escape(findings.headline)}</b></p>{table.to_html(index=False, float_format='{:.2g}'.format)}"
+        f"<p><b>{escape(findings.headline)}</b></p>{table}"
         "<p>Tables: <code>.genes</code>, <code>.verdict</code>, <code>.results</code>. Figures: "
         "<code>.plots(cell_type)</code>. Files and report: <code>.save(folder)</code>.</p>"
     )
 
 
-def notes_table(notes: Sequence[Note]) -> Block:
-    if not notes:
-        return Text("Nothing was dropped or skipped.")
-    table = pd.DataFrame(map(asdict, notes))[["kind", "cell_type", "contrast", "workflow", "message"]]
-    table = table.loc[:, table.any()].rename(columns=lambda name: name.replace("_", " ").capitalize())
-    return Table(table, page=100)
-
-
 def _per_comparison(findings: Findings, part: Callable[[Findings, int], list[Block]]) -> Tabs:
+    """Opened at the comparison with the most called genes."""
     outlines = enumerate(findings.study.outlines)
-    return Tabs(
-        "Comparison", {f"{one.cell_type}: {one.contrast}": part(findings, index) for index, one in outlines}
-    )
+    panels = {f"{one.cell_type}: {one.contrast}": part(findings, index) for index, one in outlines}
+    return Tabs("Comparison", panels, int((findings.summary["up"] + findings.summary["down"]).argmax()))
+
+
+def _summary_table(findings: Findings) -> pd.DataFrame:
+    summary = findings.summary
+    table = summary[list(_SUMMARY)].rename(columns=_SUMMARY)
+    strongest = [genes["symbol"][genes["called"]].head(_NAMED_GENES) for genes in findings.gene_blocks]
+    if any(map(len, strongest)):
+        table["Strongest genes"] = list(map(", ".join, strongest))
+    if (doubted := summary["verdict"] != "pass").any():
+        table["Why"] = summary["reason"].where(doubted, "")
+    return table
 
 
 def _verdict(findings: Findings) -> list[Block]:
-    summary = findings.summary
-    verdicts = set(summary["verdict"])
-    blocks: list[Block] = [
-        Text(
-            findings.headline,
-            "bad" if "fail" in verdicts else "caution" if "undetermined" in verdicts else "good",
-        )
-    ]
-    if findings.failed:
-        blocks.append(Text("Part of the run failed. See Dropped and skipped.", "bad"))
-    if skipped := [note for note in findings.study.notes if note.kind == "skipped"]:
-        blocks.append(
-            Text(f"{len(skipped)} comparisons could not be made. See Dropped and skipped.", "caution")
-        )
-    blocks += [
-        Text(reason, "aside") for reason in summary.loc[summary["verdict"] != "pass", "reason"].unique()[:3]
-    ]
+    verdicts = set(findings.summary["verdict"])
+    headline = Text(
+        findings.headline,
+        "bad" if "fail" in verdicts else "caution" if "undetermined" in verdicts else "good",
+    )
     caption = "Detectable is the smallest change in a typical gene that this study would find 4 times in 5."
-    return [
-        *blocks,
-        Table(summary[list(_SUMMARY)].rename(columns=_SUMMARY), caption, page=25),
-        Text(_CANNOT_SHOW, "aside"),
-    ]
+    table = Table(_summary_table(findings), caption, page=25)
+    return [headline, table, *_alerts(findings), Text(_CANNOT_SHOW, "aside")]
+
+
+def _alerts(findings: Findings) -> Iterator[Text]:
+    """The notes that bear on the reported genes."""
+    if findings.failed:
+        yield Text("Part of the run failed. See the notes.", "bad")
+    own = [note for note in findings.notes if not note.workflow or note.workflow == findings.chosen]
+    # Those on the whole study, such as swapped samples, go before those on one cell type.
+    own.sort(key=lambda note: bool(note.cell_type))
+    lines = [note_line(note) for note in own if note.kind in ("skipped", "warning")]
+    if len(lines) > _SHOWN_WARNINGS:
+        lines[_SHOWN_WARNINGS:] = [f"The notes have {len(lines) - _SHOWN_WARNINGS} more."]
+    if lines:
+        yield Text("\n".join(lines), "caution")
 
 
 def _genes(findings: Findings, index: int) -> list[Block]:
@@ -127,8 +128,11 @@ def _genes(findings: Findings, index: int) -> list[Block]:
     if genes["pvalue"].isna().all():
         return [meaning]
     rows = max(_GENE_ROWS // len(findings.gene_blocks), _LEAST_GENE_ROWS)
-    figures = [gene_figures.volcano(genes), gene_figures.by_donor(genes, findings.study, outline)]
-    return [meaning, Row(figures), gene_figures.gene_table(genes, rows)]
+    figures = [
+        gene_figures.volcano(genes, outline.design),
+        gene_figures.by_donor(genes, findings.study, outline),
+    ]
+    return [meaning, Row(figures), gene_figures.gene_table(genes, outline.design, rows)]
 
 
 def _audition(findings: Findings, index: int) -> list[Block]:
@@ -167,9 +171,12 @@ def _samples(findings: Findings, index: int) -> list[Block]:
     columns = [unit, "condition"] if samples[unit].any() else ["condition"]
     advice = (
         f"The mean nonzero count is {profile.depth:.3g}, and {profile.zero_rate:.0%} of the counts are "
-        f"zero. For such data Nguyen 2023 advises {profile.advice}; "
-        "its simulations have no differences between donors."
+        f"zero. For such data Nguyen 2023 advises {profile.advice}. Its simulations have no differences "
+        "between donors, so go by the audition."
     )
+    advised = profile.advice.split(", ")
+    if failed := [name for name in advised if name in audition.cards and audition.verdict(name) == "fail"]:
+        advice += f" Of those, {' and '.join(failed)} failed it here."
     return [
         *blocks,
         Row([study_figures.embedding(profile, samples, column) for column in columns]),

@@ -4,7 +4,8 @@ import numpy as np
 import pandas as pd
 
 from scverdict.report.blocks import Figure, Table
-from scverdict.report.theme import BLUE, GREY, VERMILION, axis, small_multiples
+from scverdict.report.figures import heat_map
+from scverdict.report.theme import BLUE, GREY, LEGEND_ON_TOP, VERMILION, axis, line_across, small_multiples
 from scverdict.run.execute import Outcome
 from scverdict.score.similarity import similarity
 from scverdict.score.truth import Calls
@@ -12,6 +13,7 @@ from scverdict.verdict.audition import Audition
 from scverdict.verdict.scorecard import FDP_LIMIT, PVALUE_BINS
 
 _UNBROKEN_DASH = "–\N{WORD JOINER}"
+_MOST_WITH_NUMBERS = 12
 _MARKS = {"pass": (BLUE, "circle"), "undetermined": (GREY, "diamond"), "fail": (VERMILION, "x")}
 
 
@@ -31,15 +33,16 @@ def leaderboard_table(board: pd.DataFrame, calls: pd.Series) -> Table:
             "False share": _with_interval(board, "fdp"),
             "Power": _with_interval(board, "power"),
             "F0.5": _with_interval(board, "f05"),
-            "False calls": board["false_calls"].round(1),
-            "Real calls": calls.to_numpy(),
-            "Why": board["reason"],
+            "False genes per trial": board["false_calls"].round(1),
+            "Genes called in your study": calls.to_numpy(),
+            "Why": board["reason"].where(board["verdict"] != "pass", ""),
         }
     )
     caption = (
-        "Means over the trials, with 95% intervals. Power ranks the workflows, and is lower than the "
-        "study's own, since planting effects costs counts. Real calls, on the true labels, "
-        "play no part in the verdict."
+        "Means over the trials, with 95% intervals. False share is the share of called genes that had not "
+        f"changed; the limit is {FDP_LIMIT}. Power is the share of planted changes that were found, and is "
+        "lower than the study's own, since planting costs counts. F0.5 joins the two, and 1 is best. The "
+        "genes called in your study play no part in the verdict."
     )
     return Table(table, caption, page=60)
 
@@ -61,13 +64,11 @@ def false_share(board: pd.DataFrame) -> Figure:
         for verdict, (colour, symbol) in _MARKS.items()
         if len(rows := board[board["verdict"] == verdict])
     ]
-    limit = {"x0": FDP_LIMIT, "x1": FDP_LIMIT, "y0": 0, "y1": 1, "yref": "paper", "type": "line"}
     layout = {
         "xaxis": axis("share of called genes that are false", rangemode="tozero"),
         "yaxis": {"type": "category", "categoryorder": "array", "categoryarray": board["workflow"][::-1]},
-        "shapes": [limit | {"line": {"dash": "dot", "width": 1}}],
-        "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"},
-        "showlegend": True,
+        "shapes": [line_across("x", FDP_LIMIT)],
+        **LEGEND_ON_TOP,
         "height": max(380, 20 * len(board) + 80),
     }
     caption = "A workflow passes if its whole interval is left of the line, and fails if it is right of it."
@@ -94,19 +95,8 @@ def agreement(outcomes: list[Outcome]) -> Figure:
         for one in outcomes
         if one.estimates
     }
-    table = similarity(calls)
-    heatmap = {
-        "type": "heatmap",
-        "z": table.round(2).to_numpy(),
-        "x": table.columns,
-        "y": table.index,
-        "colorscale": "Cividis",
-        "texttemplate": "%{z:.2f}" if len(table) <= 12 else "",
-    }
-    layout = {"yaxis": {"autorange": "reversed"}, "height": max(420, 15 * len(table) + 180)}
-    return Figure(
-        [heatmap],
-        layout,
-        "Rank correlation of the workflows' signed p-values, on the real labels.",
-        "agreement",
-    )
+    table = similarity(calls).round(2)
+    caption = "Rank correlation of the workflows' signed p-values, on the real labels."
+    if len(table) > _MOST_WITH_NUMBERS:
+        return heat_map(table, caption, "agreement", colorscale="Cividis")
+    return heat_map(table, caption, "agreement", row_height=28, colorscale="Cividis", texttemplate="%{z:.2f}")

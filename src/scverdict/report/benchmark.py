@@ -11,40 +11,13 @@ from scverdict.benchmark.ranking import VALID_FDP
 from scverdict.benchmark.task import CONTROLS
 from scverdict.report import benchmark_figures as figures
 from scverdict.report.blocks import Block, Row, Section, Table, Tabs, Text
+from scverdict.report.figures import curves, heat_map, known_gene_curves
 from scverdict.report.page import render
+from scverdict.report.tables import heading, output_table
 from scverdict.run.progress import note_line
 
-_HEADERS = {
-    "f05": "F0.5",
-    "paupr": "pAUPR",
-    "fdp": "FDP",
-    "fdr": "FDR",
-    "auroc": "AUROC",
-    "pauc": "pAUC",
-    "pauc_by_chance": "pAUC by chance",
-    "cpu_seconds": "CPU seconds",
-    "peak_memory_mb": "peak MB",
-    "scalability": "scalability α",
-    "sign_error_pct": "sign errors, %",
-    "sign_error_called_pct": "among called, %",
-    "sign_error_large_pct": "among called and large, %",
-    "false_positive_pct": "false positives, %",
-    "pvalue": "p-value",
-    "qvalue": "q-value",
-    "ks_distance": "KS distance",
-    "ks_pvalue": "KS p-value",
-    "bakers_gamma": "Baker's gamma",
-}
 _LI_SCORES = ["fdr", "sensitivity", "specificity", "accuracy", "auroc"]
 _SHOWN_LINES = 6
-
-
-def _title(column: str) -> str:
-    return _HEADERS.get(column, column.replace("_", " ").replace("pvca", "PVCA"))
-
-
-def _table(frame: pd.DataFrame, caption: str = "", page: int = 10) -> Table:
-    return Table(frame.dropna(axis=1, how="all").rename(columns=_title), caption, page)
 
 
 def _per_regime(
@@ -78,7 +51,7 @@ class _Report:
     def means(self, regime: str, columns: list[str], ascending: bool = False) -> Table:
         rows = self.tables["regimes"][self.tables["regimes"]["regime"] == regime]
         rows = rows[["workflow", "data_sets", *columns]].sort_values(columns[0], ascending=ascending)
-        return _table(rows, "Means over the regime's data sets. scores.tsv has each one.")
+        return output_table(rows, "Means over the regime's data sets. scores.tsv has each one.")
 
     def standing(self) -> Iterator[Block]:
         if failed := [note for note in self.benchmark.notes if note.kind == "failed"]:
@@ -93,7 +66,7 @@ class _Report:
             "judges the ranking up to a recall of 0.5. A workflow is valid in a regime where its mean FDP "
             f"is at most {VALID_FDP}. Oracle knows the truth, and Shuffled calls as many genes at random."
         )
-        yield _table(
+        yield output_table(
             self.tables["leaderboard"],
             "Means over the regimes with changed genes that each workflow could run.",
             15,
@@ -111,7 +84,7 @@ class _Report:
                     for score, top in best.items()
                 }
             )
-        yield _table(pd.DataFrame(rows), page=30)
+        yield output_table(pd.DataFrame(rows), page=30)
 
     def data(self) -> Iterator[Block]:
         profiles = self.tables["data_sets"].drop(columns=["scenario", "replicate"]).dropna(subset="cells")
@@ -120,7 +93,7 @@ class _Report:
         profiles = profiles.groupby("regime", sort=False, as_index=False).mean()
         profiles[["cells", "genes"]] = profiles[["cells", "genes"]].round().astype(int)
         yield figures.variance_shares(profiles)
-        yield _table(
+        yield output_table(
             profiles, "Means per regime, over the tested genes. Depth is the mean of the counts above 0.", 30
         )
         yield from _per_regime(self.tables.get("tsne"), self._cell_maps)
@@ -136,13 +109,13 @@ class _Report:
             scores, "fdp", "FDP", "False discovery proportion; the line is the nominal 0.05.", True, 0.05
         )
         yield self.means(regime, ["f05", "paupr", "fdp", "power", "called", "valid"])
-        curves = self.tables["precision_recall"][self.tables["precision_recall"]["regime"] == regime]
+        recalled = self.tables["precision_recall"][self.tables["precision_recall"]["regime"] == regime]
         caption = "Mean precision at each recall. Click a name in the legend to show or hide it."
-        yield figures.curves(
-            curves, "recall", "precision", _best(scores, "paupr"), ("Recall", "Precision"), caption
+        yield curves(
+            recalled, "recall", "precision", _best(scores, "paupr"), ("Recall", "Precision"), caption
         )
-        wide = curves.pivot(index="workflow", columns="recall", values="precision").iloc[:, 1::2]
-        yield _table(wide.rename(columns="{:.1f}".format).reset_index(), "Precision by recall.", 5)
+        wide = recalled.pivot(index="workflow", columns="recall", values="precision").iloc[:, 1::2]
+        yield output_table(wide.rename(columns="{:.1f}".format).reset_index(), "Precision by recall.", 5)
 
     def signs(self, regime: str, scores: pd.DataFrame) -> Iterator[Block]:
         caption = "Changed genes whose effect points the wrong way."
@@ -167,13 +140,21 @@ class _Report:
             lines = means[~means["workflow"].isin(CONTROLS)]
             yield Row(
                 [
-                    figures.curves(
-                        lines, "setting", score, shown, (_title(setting), _title(score)), "", type="category"
+                    curves(
+                        lines,
+                        "setting",
+                        score,
+                        shown,
+                        (heading(setting), heading(score)),
+                        "",
+                        type="category",
                     )
                     for score in ("fdr", "auroc")
                 ]
             )
-            yield _table(means.rename(columns={"setting": setting}), "Means over the other settings.", 8)
+            yield output_table(
+                means.rename(columns={"setting": setting}), "Means over the other settings.", 8
+            )
         yield self.means(regime, _LI_SCORES[::-1])
 
     def nulls(self, regime: str, scores: pd.DataFrame) -> Iterator[Block]:
@@ -189,25 +170,20 @@ class _Report:
             if "regime" in table
         }
         own = {name: table for name, table in own.items() if len(table)}
-        yield _table(
+        yield output_table(
             own.get("gene_lists", own["regimes"][["workflow", "called"]]), "Genes called at q < 0.05."
         )
-        if (curves := own.get("known_gene_curves")) is not None:
-            chance = curves.drop_duplicates("rank").assign(workflow="Chance", score=curves["chance"])
-            caption = "Known genes' summed weight along the top fifth of the genes (known_gene_curves.tsv)."
-            shown = _best(own["known_genes"], "pauc")
-            yield figures.curves(
-                pd.concat([curves, chance]), "rank", "score", shown, ("Rank", "Cumulative score"), caption
-            )
+        if "known_gene_curves" in own:
+            yield known_gene_curves(own["known_gene_curves"], _best(own["known_genes"], "pauc"))
         captions = {
             "known_genes": "Recovery of the known genes, with the truncated Kolmogorov-Smirnov test.",
             "bulk": "Agreement with the bulk study, on the genes that both have.",
             "overlap": "The overlap of each two lists of called genes.",
         }
-        yield from (_table(own[name], caption) for name, caption in captions.items() if name in own)
+        yield from (output_table(own[name], caption) for name, caption in captions.items() if name in own)
         if "gene_sets" in own:
             top = own["gene_sets"].groupby("workflow", sort=False).head(20).drop(columns="leading_genes")
-            yield _table(top, "Each workflow's 20 most enriched gene sets. gene_sets.tsv has them all.")
+            yield output_table(top, "Each workflow's 20 most enriched gene sets. gene_sets.tsv has them all.")
 
     def similarity(self, regime: str, pairs: pd.DataFrame) -> Iterator[Block]:
         order = pairs["workflow"].unique()
@@ -215,9 +191,9 @@ class _Report:
         caption = (
             "Spearman correlation of signed log p-values in the first data set, in the order of Ward's tree."
         )
-        yield figures.heat_map(square, caption, "similarity", colorscale="Viridis")
+        yield heat_map(square, caption, "similarity", colorscale="Viridis")
         members = pairs.drop_duplicates("workflow").groupby("cluster")["workflow"].agg(", ".join)
-        yield _table(
+        yield output_table(
             members.reset_index(name="workflows"),
             "The tree's clusters. similarity.tsv has the correlations.",
             12,
@@ -226,7 +202,7 @@ class _Report:
     def trees(self) -> Iterator[Block]:
         yield from _per_regime(self.tables.get("similarity"), self.similarity)
         if "tree_agreement" in self.tables:
-            yield _table(
+            yield output_table(
                 self.tables["tree_agreement"],
                 "How alike the trees of two regimes are, from 999 permutations.",
             )
@@ -239,9 +215,9 @@ class _Report:
         yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log", dtick=1)
         board = self.tables["leaderboard"].dropna(subset="cpu_seconds").sort_values("cpu_seconds")
         caption = "Mean time, peak memory beyond the data, and the slope α of seconds on √(cells × genes)."
-        yield _table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], caption)
+        yield output_table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], caption)
         yield figures.grade_map(self.tables["grades"])
-        yield _table(
+        yield output_table(
             self.tables["grades"], "Speed is projected from the largest data set to the paper's two studies."
         )
 

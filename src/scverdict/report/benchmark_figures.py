@@ -1,6 +1,5 @@
 """The figures of a benchmark's report, after those of Nguyen 2023 and Li 2023."""
 
-from collections.abc import Sequence
 from itertools import cycle
 from typing import Any
 
@@ -8,7 +7,20 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.report.blocks import Figure
-from scverdict.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PALETTE, PURPLE, SKY, VERMILION
+from scverdict.report.figures import heat_map
+from scverdict.report.theme import (
+    BLUE,
+    GREEN,
+    GREY,
+    LEGEND_ON_TOP,
+    ORANGE,
+    PALETTE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    axis,
+    line_across,
+)
 
 _FAMILY_COLOURS = {
     "sample-aware": VERMILION,
@@ -19,8 +31,6 @@ _FAMILY_COLOURS = {
     "meta-analysis": PURPLE,
     "control": GREY,
 }
-_LINE_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, SKY, BLACK)
-_LEGEND_ON_TOP = {"orientation": "h", "y": 1.02, "yanchor": "bottom"}
 
 
 def _family(name: str) -> str:
@@ -34,10 +44,6 @@ def _family(name: str) -> str:
     return "cells, adjusted" if row.adjusted else "cells"
 
 
-def _axis(title: str, **more: Any) -> dict[str, Any]:
-    return {"title": {"text": title}, **more}
-
-
 def box_plot(
     scores: pd.DataFrame,
     score: str,
@@ -45,7 +51,7 @@ def box_plot(
     caption: str,
     lower_is_better: bool = False,
     mark: float | None = None,
-    **axis: Any,
+    **y_axis: Any,
 ) -> Figure:
     """One box per workflow, or a dot for one data set, the best first; `mark` draws a line across."""
     scores = scores.dropna(subset=score)
@@ -70,15 +76,6 @@ def box_plot(
         for family, colour in _FAMILY_COLOURS.items()
         if (rows := by_family.get(family)) is not None
     ]
-    line = {
-        "type": "line",
-        "xref": "paper",
-        "x0": 0,
-        "x1": 1,
-        "y0": mark,
-        "y1": mark,
-        "line": {"dash": "dot", "width": 1},
-    }
     layout = {
         "xaxis": {
             "type": "category",
@@ -87,40 +84,12 @@ def box_plot(
             "dtick": 1,
             "tickfont": {"size": 10},
         },
-        "yaxis": _axis(title, **axis),
-        "legend": _LEGEND_ON_TOP,
-        "shapes": [] if mark is None else [line],
+        "yaxis": axis(title, **y_axis),
+        **LEGEND_ON_TOP,
+        "shapes": [] if mark is None else [line_across("y", mark)],
         "height": 460,
     }
     return Figure(traces, layout, caption, score)
-
-
-def curves(
-    table: pd.DataFrame,
-    x: str,
-    y: str,
-    shown: Sequence[str],
-    titles: tuple[str, str],
-    caption: str,
-    **x_axis: Any,
-) -> Figure:
-    """One line per workflow. Those that are not `shown` appear on a click in the legend."""
-    lines = dict(list(table.groupby("workflow", sort=False)))
-    colours, traces = cycle(_LINE_COLOURS), []
-    for name in dict.fromkeys([*(name for name in shown if name in lines), *lines]):
-        control = name in ("Oracle", "Shuffled", "Chance")
-        colour = GREY if control else VERMILION if name == catalog.DEFAULT else next(colours)
-        traces.append(
-            {
-                "name": name,
-                "x": lines[name][x],
-                "y": lines[name][y],
-                "mode": "lines" if len(lines[name]) > 8 else "lines+markers",
-                "line": {"color": colour, "dash": "dot" if control else "solid"},
-                "visible": True if name in shown or control else "legendonly",
-            }
-        )
-    return Figure(traces, {"xaxis": _axis(titles[0], **x_axis), "yaxis": _axis(titles[1])}, caption, y)
 
 
 def tsne(cells: pd.DataFrame, by: str) -> Figure:
@@ -159,9 +128,9 @@ def variance_shares(profiles: pd.DataFrame) -> Figure:
     ]
     layout = {
         "barmode": "stack",
-        "xaxis": _axis("Share of variance"),
+        "xaxis": axis("Share of variance"),
         "yaxis": {"type": "category", "autorange": "reversed"},
-        "legend": {**_LEGEND_ON_TOP, "traceorder": "normal"},
+        **LEGEND_ON_TOP,
         "height": 120 + 22 * len(profiles),
     }
     return Figure(
@@ -170,24 +139,6 @@ def variance_shares(profiles: pd.DataFrame) -> Figure:
         "Principal variance component analysis. Without batches, the donor is the batch.",
         "pvca",
     )
-
-
-def heat_map(values: pd.DataFrame, caption: str, name: str, **trace: Any) -> Figure:
-    ticks = {"type": "category", "dtick": 1, "tickfont": {"size": 10}, "showgrid": False}
-    data = {
-        "type": "heatmap",
-        "z": values.to_numpy(float),
-        "x": values.columns,
-        "y": values.index,
-        "hoverongaps": False,
-        **trace,
-    }
-    layout = {
-        "xaxis": {**ticks, "tickangle": -60},
-        "yaxis": {**ticks, "autorange": "reversed"},
-        "height": 220 + 14 * len(values),
-    }
-    return Figure([data], layout, caption, name)
 
 
 def grade_map(grades: pd.DataFrame) -> Figure:

@@ -46,6 +46,8 @@ class Tabs:
 
     label: str
     panels: "Mapping[str, Sequence[Block]]"
+    #: The position of the panel that shows at first.
+    opened: int = 0
 
 
 Block: TypeAlias = Text | Table | Figure | Row | Tabs

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from scverdict.report.blocks import Figure, Table
-from scverdict.report.theme import BLUE, GREY, PALETTE, VERMILION, axis, small_multiples
+from scverdict.report.theme import BLUE, GREY, LEGEND_ON_TOP, PALETTE, VERMILION, axis, small_multiples
+from scverdict.study.design import REFERENCE, TARGET, Design
 from scverdict.study.study import Outline, Study
 
 _LABELLED, _TOP_GENES = 10, 8
@@ -18,39 +19,53 @@ _COLUMNS = {
     "log2fc": "log2 FC",
     "log2fc_low": "95% from",
     "log2fc_high": "to",
+    "pvalue": "p",
     "qvalue": "q",
     "qvalue_all_cell_types": "q, all types",
     "mean_expression": "Mean count",
-    "detected_reference": "Detected, reference",
-    "detected_target": "Detected, target",
+    "detected_reference": "Detected in {reference}",
+    "detected_target": "Detected in {target}",
     "edger_log2fc": "edgeR log2 FC",
     "edger_qvalue": "edgeR q",
     "flags": "Flags",
 }
 
 
-def gene_table(genes: pd.DataFrame, most: int) -> Table:
+def _side_names(design: Design) -> dict[str, str]:
+    """The two compared levels by name, where the contrast is of two levels."""
+    if design.side is None:
+        return {"reference": "reference", "target": "target"}
+    condition = design.samples["condition"].to_numpy()
+    return {
+        "reference": condition[design.side == REFERENCE][0],
+        "target": condition[design.side == TARGET][0],
+    }
+
+
+def gene_table(genes: pd.DataFrame, design: Design, most: int) -> Table:
     tested = genes[genes["pvalue"].notna()]
     shown = tested[list(_COLUMNS)].head(most).dropna(axis=1, how="all")
     for column, same in (("gene", "symbol"), ("qvalue_all_cell_types", "qvalue")):
         if column in shown and same in shown and shown[column].equals(shown[same]):
             shown = shown.drop(columns=column)
-    scope = f"The {most:,} strongest of {len(tested):,} tested genes; genes.tsv has them all."
-    caption = "Click a heading to sort. Detected is the share of cells with any count."
-    return Table(
-        shown.rename(columns=_COLUMNS), f"{scope} {caption}" if len(tested) > most else caption, page=12
+    caption = (
+        f"{len(shown):,} of the {len(tested):,} tested genes, the strongest first. genes.tsv has every gene, "
+        "also those with too few counts to test. Detected is the share of cells with any count."
     )
+    sides = _side_names(design)
+    return Table(shown.rename(columns=lambda name: _COLUMNS[name].format(**sides)), caption, page=12)
 
 
-def volcano(genes: pd.DataFrame) -> Figure:
+def volcano(genes: pd.DataFrame, design: Design) -> Figure:
     points = genes.assign(x=genes["log2fc"], y=-genes["log10_pvalue"]).dropna(subset=["x", "y"])
     cells = [(points[name] * _GRID // (np.abs(points[name]).max() or 1)) for name in "xy"]
     points = points[~pd.concat([*cells, points["called"]], axis=1).duplicated()]
     called = points["called"]
+    where = "" if design.side is None else f" in {_side_names(design)['target']}"
     groups = [
         ("not called", GREY, points[~called]),
-        ("lower", BLUE, points[called & (points["x"] < 0)]),
-        ("higher", VERMILION, points[called & (points["x"] >= 0)]),
+        (f"lower{where}", BLUE, points[called & (points["x"] < 0)]),
+        (f"higher{where}", VERMILION, points[called & (points["x"] >= 0)]),
     ]
     traces = [
         {
@@ -68,7 +83,7 @@ def volcano(genes: pd.DataFrame) -> Figure:
         "xaxis": axis("log2 fold change"),
         "yaxis": axis("−log10 p"),
         "annotations": _labels(points, points[called]),
-        "legend": {"orientation": "h", "y": 1.1},
+        **LEGEND_ON_TOP,
     }
     return Figure(traces, layout, "Coloured genes are called at q < 0.05.", "volcano")
 
@@ -115,20 +130,25 @@ def by_donor(genes: pd.DataFrame, study: Study, outline: Outline) -> Figure:
     panels = {}
     for column, gene in enumerate(top.itertuples()):
         y = level[:, column]
-        lines = {"x": np.append(x, np.nan)[joined], "y": np.append(y, np.nan)[joined], "mode": "lines"}
         dots = {
             "x": x,
             "y": y,
             "text": samples["sample"],
             "mode": "markers",
             "marker": {"color": colours, "size": 6},
+            "hovertemplate": "%{text}<br>%{y:.2f}<extra></extra>",
         }
-        panels[gene.symbol if gene.symbol not in panels else gene.gene] = [
-            *[lines | {"line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}] * (design.kind == "paired"),
-            dots | {"hovertemplate": "%{text}<br>%{y:.2f}<extra></extra>"},
-        ]
+        lines = {
+            "x": np.append(x, np.nan)[joined],
+            "y": np.append(y, np.nan)[joined],
+            "mode": "lines",
+            "line": {"color": GREY, "width": 1},
+            "hoverinfo": "skip",
+        }
+        title = gene.gene if gene.symbol in panels else gene.symbol
+        panels[title] = [lines, dots] if design.kind == "paired" else [dots]
     traces, layout = small_multiples(panels, 4, ticks, {})
     caption = "The strongest genes, as log2(1 + counts per million) in each sample."
-    return Figure(
-        traces, layout, caption + " Lines join a donor's samples." * (design.kind == "paired"), "top_genes"
-    )
+    if design.kind == "paired":
+        caption += " Lines join a donor's samples."
+    return Figure(traces, layout, caption, "top_genes")

@@ -1,13 +1,23 @@
 """A methods paragraph for a paper."""
 
+from collections.abc import Iterator
+
 from scverdict.catalog import DEFAULT, all_workflows
 from scverdict.catalog.table import steps_in_words
+from scverdict.recipes import RECIPES
+from scverdict.stats.fdr import ALPHA
 from scverdict.verdict.findings import Findings
+from scverdict.verdict.scorecard import FDP_LIMIT
 
 _MIXED = (
     "a test that estimates each sample's expression from its cells and regresses it on the design, with a "
     "variance made of the sampling of cells and a between-sample variance whose prior is learned across genes"
 )
+_DESIGNS = {
+    "paired": "paired within donors",
+    "nested": "with donors as replicates",
+    "cells": "with cells as replicates",
+}
 _ON_CELLS = "Genes with at least 15 counts were tested."
 _FILTERS = {
     "sums": "Genes were filtered on the samples' summed counts, by the rule of edgeR's filterByExpr.",
@@ -16,41 +26,58 @@ _FILTERS = {
 }
 
 
-def methods_paragraph(findings: Findings, versions: dict[str, str], gene_filter: str) -> str:
-    options, chosen = findings.options, all_workflows()[findings.chosen]
-    kinds = sorted({outline.design.kind for outline in findings.study.outlines})
-    designs = {
-        "paired": "paired within donors",
-        "nested": "with donors as replicates",
-        "cells": "with cells as replicates",
-    }
-    others = findings.verdict.loc[findings.verdict["trials"] > 0, "workflow"].unique()
-    verdicts = findings.summary["verdict"].value_counts()
-    adjusted = [*filter(None, [options.batch]), *options.covariate]
-    method = _MIXED if chosen.name == DEFAULT else f"with the steps {steps_in_words(chosen)}"
+def methods_paragraph(findings: Findings, versions: dict[str, str]) -> str:
     sentences = [
-        f"Differential expression by {options.condition} was analysed with scverdict {versions['scverdict']}"
-        + " in each cell type" * bool(options.cell_type)
-        + f" ({options.recipe} recipe, {options.engine} engine, seed {options.seed}),"
-        + f" {' or '.join(designs[kind] for kind in kinds)}.",
-        f"Samples with fewer than {options.min_cells} cells were left out." * (kinds != ["cells"]),
-        _ON_CELLS if kinds == ["cells"] and gene_filter == "sums" else _FILTERS[gene_filter],
-        f"The workflows {', '.join(others)} were auditioned on versions of the data in which the real "
-        "effects were removed and known ones planted by binomial thinning "
-        "(Gerard 2020, BMC Bioinformatics 21:206).",
-        "A workflow passed if the upper end of the 95% interval of its mean false discovery proportion at "
-        "q < 0.05 "
-        "was at most 0.1.",
-        f"Results are from {chosen.name}, {method}"
-        + f", adjusted where estimable for {', '.join(adjusted)}" * bool(adjusted and chosen.adjusted)
-        + ".",
-        f"It was chosen because {findings.choice.reason}; its verdicts were "
-        f"{', '.join(f'{verdict} ({count})' for verdict, count in verdicts.items())}.",
-        "p-values were adjusted within each cell type and contrast "
-        "(Benjamini and Hochberg 1995, J R Stat Soc B 57:289).",
+        *_on_the_study(findings, versions["scverdict"]),
+        *_on_the_audition(findings),
+        *_on_the_results(findings),
         f"Software: {', '.join(f'{name} {version}' for name, version in versions.items())}.",
     ]
-    return " ".join(filter(None, sentences))
+    return " ".join(sentences)
+
+
+def _on_the_study(findings: Findings, version: str) -> Iterator[str]:
+    options = findings.options
+    kinds = sorted({outline.design.kind for outline in findings.study.outlines})
+    where = " in each cell type" if options.cell_type else ""
+    yield (
+        f"Differential expression by {options.condition} was analysed{where} with scverdict {version} "
+        f"({options.recipe} recipe, {options.engine} engine, seed {options.seed}), "
+        f"{' or '.join(_DESIGNS[kind] for kind in kinds)}."
+    )
+    if kinds != ["cells"]:
+        yield f"Samples with fewer than {options.min_cells} cells were left out."
+    gene_filter = RECIPES[options.recipe].gene_filter
+    yield _ON_CELLS if kinds == ["cells"] and gene_filter == "sums" else _FILTERS[gene_filter]
+
+
+def _on_the_audition(findings: Findings) -> Iterator[str]:
+    tried = findings.verdict.loc[findings.verdict["trials"] > 0, "workflow"].unique()
+    if len(tried):
+        yield (
+            f"The workflows {', '.join(tried)} were auditioned on versions of the data in which the real "
+            "effects were removed and known ones planted by binomial thinning "
+            "(Gerard 2020, BMC Bioinformatics 21:206). A workflow passed if the upper end of the 95% "
+            f"interval of its mean false discovery proportion at q < {ALPHA} was at most {FDP_LIMIT}."
+        )
+
+
+def _on_the_results(findings: Findings) -> Iterator[str]:
+    options, chosen = findings.options, all_workflows()[findings.chosen]
+    method = _MIXED if chosen.name == DEFAULT else f"with the steps {steps_in_words(chosen)}"
+    terms = [*filter(None, [options.batch]), *options.covariate]
+    if terms and chosen.adjusted:
+        method += f", adjusted where estimable for {', '.join(terms)}"
+    yield f"Results are from {chosen.name}, {method}."
+    verdicts = findings.summary["verdict"].value_counts()
+    yield (
+        f"It was chosen because {findings.choice.reason}; its verdicts were "
+        f"{', '.join(f'{verdict} ({count})' for verdict, count in verdicts.items())}."
+    )
+    yield (
+        "p-values were adjusted within each cell type and contrast "
+        "(Benjamini and Hochberg 1995, J R Stat Soc B 57:289)."
+    )
 
 
 def citations(findings: Findings) -> str:

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from scverdict.report.analysis import notes_table
 from scverdict.report.blocks import Block, Figure, Row, Section, Table, Tabs, Text
 from scverdict.report.page import render
+from scverdict.report.tables import notes_section
 from scverdict.report.theme import axis
 from scverdict.study.study import Outline, Study
 from scverdict.verdict.power import CHANGED_SHARE, WANTED_POWER
@@ -26,7 +26,7 @@ def power_page(study: Study, table: pd.DataFrame) -> str:
     )
     sections = [
         Section("Power", [Text(meaning), Tabs("Comparison", panels)]),
-        Section("Dropped and skipped", [notes_table(study.notes)]),
+        notes_section(study.notes),
     ]
     return render("Donors and cells needed", "scverdict, from pilot data", sections)
 

@@ -6,11 +6,10 @@ import pandas as pd
 from natsort import natsorted
 
 from scverdict.report.blocks import Figure
-from scverdict.report.theme import BLUE, PALETTE, axis
+from scverdict.report.theme import BLUE, LEGEND_ON_TOP, PALETTE, axis
 from scverdict.verdict.profile import Profile
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross")
-_LEGEND = {"legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom"}, "showlegend": True}
 
 
 def _by_level(table: pd.DataFrame, column: str) -> list[tuple[str, str, pd.DataFrame]]:
@@ -51,7 +50,7 @@ def cells_per_sample(samples: pd.DataFrame) -> Figure:
         for level, colour, rows in _by_level(samples, "condition")
     ]
     order = {"type": "category", "categoryorder": "array", "categoryarray": natsorted(samples["sample"])}
-    layout = {"xaxis": order, "yaxis": axis("cells"), "barmode": "stack", **_LEGEND}
+    layout = {"xaxis": order, "yaxis": axis("cells"), "barmode": "stack", **LEGEND_ON_TOP}
     return Figure(traces, layout, "Cells per sample.", "cells_per_sample")
 
 
@@ -59,7 +58,7 @@ def sample_pca(samples: pd.DataFrame) -> Figure:
     named = [
         {"x": row.pc1, "y": row.pc2, "text": row.sample} for row in samples[samples["outlier"]].itertuples()
     ]
-    layout = {"xaxis": axis("PC 1"), "yaxis": axis("PC 2"), "annotations": named, **_LEGEND}
+    layout = {"xaxis": axis("PC 1"), "yaxis": axis("PC 2"), "annotations": named, **LEGEND_ON_TOP}
     caption = "The samples' sums on their principal components. " + (
         "Outliers are named." if named else "None is an outlier."
     )
@@ -72,7 +71,10 @@ def embedding(profile: Profile, samples: pd.DataFrame, column: str) -> Figure:
     layout = {"xaxis": axis("PC 1", showticklabels=False), "yaxis": axis("PC 2", showticklabels=False)}
     caption = f"{len(cells):,} cells on their principal components, by {column}."
     return Figure(
-        _points(cells, "x", "y", column, 4), layout | {"showlegend": True}, caption, f"cells_by_{column}"
+        _points(cells, "x", "y", column, 4),
+        layout | {"showlegend": True, "legend": {"itemsizing": "constant"}},
+        caption,
+        f"cells_by_{column}",
     )
 
 
@@ -106,13 +108,13 @@ def proportions(table: pd.DataFrame) -> Figure:
         "boxmode": "group",
         "xaxis": {"type": "category"},
         "yaxis": axis("share of a sample's cells"),
-        **_LEGEND,
+        **LEGEND_ON_TOP,
     }
     return Figure(traces, layout, "Cell types per condition; each point is a sample.", "proportions")
 
 
 def sex(table: pd.DataFrame) -> Figure:
     points = table.assign(recorded=table["recorded"].replace("", "not recorded"))
-    layout = {"xaxis": axis("XIST, summed counts"), "yaxis": axis("Y genes, summed counts"), **_LEGEND}
+    layout = {"xaxis": axis("XIST, summed counts"), "yaxis": axis("Y genes, summed counts"), **LEGEND_ON_TOP}
     traces = _points(points, "xist", "y_genes", "recorded", 9, "donor")
     return Figure(traces, layout, "Each donor's XIST and Y genes, by recorded sex.", "sex")

@@ -1,7 +1,7 @@
 """The look of every figure."""
 
 import html
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,10 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
     "#000000",
 )
 GREY = "#B4BAC1"
+LEGEND_ON_TOP = {
+    "showlegend": True,
+    "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+}
 
 _LONGEST_TITLE = 17
 _AXIS = {"automargin": True, "gridcolor": "#ECEEF1", "zerolinecolor": "#C9CED4", "title": {"standoff": 8}}
@@ -57,6 +61,13 @@ def _plain(value: Any) -> Any:
 
 def axis(title: str, **settings: Any) -> dict[str, Any]:
     return {"title": {"text": title}, **settings}
+
+
+def line_across(along: Literal["x", "y"], value: float) -> dict[str, Any]:
+    """A dotted line through the whole plot, at this value of one axis."""
+    other = "y" if along == "x" else "x"
+    ends = {f"{along}0": value, f"{along}1": value, f"{other}0": 0, f"{other}1": 1, f"{other}ref": "paper"}
+    return {"type": "line", "line": {"dash": "dot", "width": 1}, **ends}
 
 
 def small_multiples(
