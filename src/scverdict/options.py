@@ -24,7 +24,9 @@ def _option(kind: Kind, metavar: str, help: str, stage: Stage = "study", **detai
 class Options:
     """Build it with `Options.parse`, which checks and converts what users give."""
 
-    condition: str | None = _option("text", "COL", "The column to compare.")
+    condition: str | None = _option(
+        "text", "COL", "The column of the cell annotations to compare, such as disease or treatment."
+    )
     reference: str | None = _option(
         "text", "LEVEL", "The level that the others are compared with. A numeric condition needs none."
     )
@@ -35,7 +37,9 @@ class Options:
         "text", "COL", "Test whether the effect differs between the levels of this column."
     )
     donor: str | None = _option("text", "COL", "The independent unit: person, animal or culture.")
-    sample: str | None = _option("text", "COL", "The sample, where a donor has several in one condition.")
+    sample: str | None = _option(
+        "text", "COL", "The library or visit, where a donor has several in one condition. They are pooled."
+    )
     batch: str | None = _option(
         "text", "COL", "A technical group. Without --donor, each batch is taken as one donor."
     )
@@ -48,7 +52,9 @@ class Options:
     )
     metadata: str | None = _option("file", "FILE", "A table per cell or per sample, joined by name.")
     layer: str | None = _option("text", "NAME", "Where the counts are, if several matrices could be.")
-    estimated_counts: bool = _option("flag", "", "Accept fractional counts.")
+    estimated_counts: bool = _option(
+        "flag", "", "Accept fractional counts, as from ambient RNA correction or salmon."
+    )
     subset: tuple[str, ...] = _option("texts", "COL=VALUE", "Keep only these cells. Repeatable.")
     exclude: tuple[str, ...] = _option("texts", "COL=VALUE", "Leave out these cells. Repeatable.")
     min_cells: int = _option(
@@ -65,7 +71,9 @@ class Options:
         choices=tuple(RECIPES),
     )
     seed: int = _option("integer", "N", "Seed of all that is random.", default=0, least=0)
-    workflow: tuple[str, ...] = _option("texts", "NAME", "A workflow to run, or all. Repeatable.", "test")
+    workflow: tuple[str, ...] = _option(
+        "texts", "NAME", "A workflow to run, as 'scverdict workflows' names it, or all. Repeatable.", "test"
+    )
     engine: str = _option(
         "text",
         "NAME",
@@ -76,7 +84,7 @@ class Options:
     )
     threads: int | None = _option("integer", "N", "Threads to use; by default, all cores.", "test", least=1)
     use: str | None = _option(
-        "text", "NAME", "Report this workflow; the audition then only checks it.", "analyze"
+        "text", "NAME", "Report this workflow, instead of the one that the audition would choose.", "analyze"
     )
     known_genes: str | None = _option("file", "FILE", "Genes that are expected to change.", "analyze")
     gene_sets: str | None = _option("file", "FILE", "Gene sets for enrichment, as GMT.", "analyze")
@@ -150,5 +158,6 @@ def _number(name: str, value: Any, about: Mapping[str, Any]) -> float:
         number = float("nan")
     if not least <= number <= most:
         bounds = f"from {least} to {most}" if "most" in about else f"of at least {least}"
-        raise InputError(f"{flag(name)} takes a {'whole ' * whole}number {bounds}, not {value!r}.")
+        noun = "whole number" if whole else "number"
+        raise InputError(f"{flag(name)} takes a {noun} {bounds}, not {value!r}.")
     return number

@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from scverdict.cli.parameters import outdir_option, study_options
+from scverdict.cli.parameters import ABOUT_DATA, outdir_option, study_options
 from scverdict.cli.running import FAILED
 from scverdict.options import STAGES, Options
 
 
-@click.command("analyze")
+@click.command("analyze", epilog=ABOUT_DATA)
 @study_options(*STAGES)
 @outdir_option
 def command(data: str, outdir: Path, **given: Any) -> None:
-    """Audition the workflows on DATA, choose one, and report its genes."""
+    """Try the workflows on DATA, choose one, and report its genes."""
     options = Options.parse(given)
 
     from scverdict.jobs.analysis import FILES, run_analyze

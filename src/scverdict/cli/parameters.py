@@ -10,6 +10,11 @@ from scverdict.options import Stage, declared_options, flag
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+ABOUT_DATA = (
+    "DATA holds raw counts: an .h5ad, Zarr, Cell Ranger, loom or R file, a Matrix Market folder, a table, or "
+    "a sample sheet that lists several. A study needs --condition and --donor, and most need --reference."
+)
+
 
 def _outdir(context: click.Context, _: click.Parameter, given: Path | None) -> Path:
     """Each command has its own default, since a run replaces all that an earlier one left in its folder."""
@@ -45,8 +50,9 @@ def study_options(*stages: Stage) -> Callable[[Function], Function]:
 def _settings(about: Mapping[str, Any]) -> dict[str, Any]:
     if about["kind"] == "flag":
         return {"help": about["help"], "is_flag": True}
+    has_default = about["default"] not in (None, ())
     return {
-        "help": about["help"] + f"  [default: {about['default']}]" * (about["default"] not in (None, ())),
+        "help": f"{about['help']}  [default: {about['default']}]" if has_default else about["help"],
         "metavar": "|".join(about.get("choices", [about["metavar"]])),
         "multiple": about["kind"] in ("texts", "pairs"),
         "nargs": 2 if about["kind"] == "pairs" else 1,

@@ -5,11 +5,11 @@ from typing import Any
 
 import click
 
-from scverdict.cli.parameters import named_options, outdir_option, study_options
+from scverdict.cli.parameters import ABOUT_DATA, named_options, outdir_option, study_options
 from scverdict.options import Options
 
 
-@click.command("power")
+@click.command("power", epilog=ABOUT_DATA)
 @study_options("study")
 @named_options("threads")
 @outdir_option

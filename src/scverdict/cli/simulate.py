@@ -49,10 +49,10 @@ def _settings(assignments: tuple[str, ...]) -> dict[str, Any]:
     help="A new .h5ad file.",
 )
 def command(scenario: str, assignments: tuple[str, ...], output: Path, **given: Any) -> None:
-    """Write a simulated study, with each gene's true change in var["true_log2fc"].
+    """Write a simulated study, in which the truth is known.
 
     SCENARIO is a simulator (splatter, donors, li, cell_split, donor_split), or a regime or scenario of a
-    suite, such as depth77_zero80_large_2b or paired_3.
+    suite, such as depth77_zero80_large_2b or paired_3. Each gene's true change is in var["true_log2fc"].
     """
     from scverdict.benchmark.job import simulate_scenario
 

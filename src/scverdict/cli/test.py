@@ -5,16 +5,16 @@ from typing import Any
 
 import click
 
-from scverdict.cli.parameters import outdir_option, study_options
+from scverdict.cli.parameters import ABOUT_DATA, outdir_option, study_options
 from scverdict.cli.running import FAILED
 from scverdict.options import Options
 
 
-@click.command("test")
+@click.command("test", epilog=ABOUT_DATA)
 @study_options("study", "test")
 @outdir_option
 def command(data: str, outdir: Path, **given: Any) -> None:
-    """Only run the named workflows (by default Mixed) on DATA."""
+    """Run workflows (by default Mixed) on DATA, with no audition."""
     options = Options.parse(given)
 
     from scverdict.jobs.testing import FILES, run_test, write_test

@@ -15,18 +15,20 @@ def describe(
     redundant: list[str],
 ) -> str:
     unit = "donors" if has_donors else "batches"
-    sizes = [
-        f"{samples['cells'][members].sum():,} cells"
-        + f" in {members.sum()} samples" * (kind != "cells")
-        + f" of {name}" * bool(name)
-        for name, members in contrast.groups(samples).items()
-    ]
+    sizes = []
+    for name, members in contrast.groups(samples).items():
+        size = f"{samples['cells'][members].sum():,} cells"
+        if kind != "cells":
+            size += f" in {members.sum()} samples"
+        sizes.append(f"{size} of {name}" if name else size)
     involved = contrast.involved(samples)
     per_donor = samples["donor"][involved].value_counts()
     singles = int((per_donor == 1).sum())
+    paired = f"Paired: {len(per_donor) - singles} {unit} are each compared with themselves"
+    if singles:
+        paired += f", and {singles} with one sample say nothing about the effect"
     opening = {
-        "paired": f"Paired: {len(per_donor) - singles} {unit} are each compared with themselves"
-        + f", and {singles} with one sample say nothing about the effect" * bool(singles),
+        "paired": paired,
         "nested": f"Nested: each of {len(per_donor)} {unit} gives one sample, and is one replicate",
         "cells": "Exploratory: cells are taken as replicates, so the results may not hold in another sample",
     }[kind]
