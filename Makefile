@@ -1,3 +1,6 @@
+# A .venv that was left half made would pass for a whole one.
+.DELETE_ON_ERROR:
+
 PYTHON ?= python3
 # The extras of pyproject.toml to install. rpy2 is added wherever R is.
 EXTRAS ?= dev
@@ -10,7 +13,7 @@ INSTALLED := .venv/installed-$(EXTRAS)
 
 .PHONY: demo test install lint schema images
 
-demo: demo/study.h5ad
+demo: demo/study.h5ad $(BIN)/scverdict
 	@if { command -v nextflow || command -v mvn; } > /dev/null && tools/nextflow -v > /dev/null; then \
 		set -x; tools/nextflow run . -work-dir demo/work --input $< --outdir demo/results \
 			--condition group --reference control --donor donor --cell_type cell_type; \
@@ -20,7 +23,7 @@ demo: demo/study.h5ad
 			--condition group --reference control --donor donor --cell-type cell_type; \
 	fi
 
-demo/study.h5ad: | $(INSTALLED)
+demo/study.h5ad: | $(BIN)/scverdict
 	$(BIN)/scverdict simulate donors --set cell_types=2 --set control_donors=6 --set case_donors=6 \
 		--set genes=1000 --output $@ > /dev/null
 
@@ -32,8 +35,18 @@ install: $(INSTALLED)
 		$(PIP) rpy2 || echo "rpy2 could not be built, so --engine r and its tests are left out."; \
 	fi
 
-$(INSTALLED): pyproject.toml constraints.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "scverdict needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv .venv
+
+# The package alone, which is all that the demo needs.
+$(BIN)/scverdict: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing scverdict into .venv, which can take a few minutes."
+	$(PIP) --editable .
+
+$(INSTALLED): pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing scverdict and its tools into .venv, which can take a few minutes."
 	$(PIP) --editable '.[$(EXTRAS)]'
 	@touch $@
 
