@@ -1,32 +1,211 @@
-"""The manual's commands run, its links lead somewhere, and its generated parts are current."""
+"""The manual's commands run, its links lead somewhere, and its generated parts are current.
 
-import os
+Every command and every Python block is run, unless `NOT_RUN` says why it cannot be; then it is parsed.
+"""
+
 import re
+import runpy
+import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
+import click
 import pytest
-from support.commands import read_output
+import yaml
+from support.commands import read_output, run_command
+from support.nextflow import ROOT
+from support.studies import make_study, paired
 
+from scverdict import cli
+from scverdict.benchmark.plan import plan_benchmark
 from scverdict.catalog.table import markdown_table
+from scverdict.errors import InputError
+from scverdict.pipeline.parameters import read_parameters
+from scverdict.pipeline.validation import describe
 from scverdict.study.cells import MOST_LEVELS
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIAL = ROOT / "docs" / "tutorial.md"
+#: Its Python blocks are the files of a package, which tests/catalog/test_plugin.py installs and runs.
+PLUGIN = ROOT / "docs" / "adding-a-method.md"
+#: The kinds of block that hold no commands.
+OTHER_LANGUAGES = {"csv", "groovy", "r", "text", "toml", "yaml"}
+NOT_RUN = {
+    r"make (test|install)$|source \.venv/bin/activate$": "it is how these tests are started",
+    r"make images |podman push ": "it needs a container engine, and downloads",
+    r"pip install |sudo apt install ": "it downloads, and changes the environment",
+    r"nextflow .*-profile (slurm|awsbatch)": "it needs a cluster or a cloud",
+    r"(nextflow .*--mode|scverdict) benchmark (?!.*--regime )|.*--size full": "whole suites take minutes",
+    r"python benchmarks/": "it measures for minutes, or needs the reference data or a finished run",
+}
 
 
-def test_the_tutorial_runs_and_shows_what_it_says(tmp_path):
-    blocks = re.findall(r"^```(\w+)\n(.*?)^```", (ROOT / "docs" / "tutorial.md").read_text(), re.M | re.S)
-    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    for language, code in blocks:
-        command = ["sh", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+def blocks(page):
+    """Each block's language and text. An indented block counts as shell."""
+    parts = re.split(r"^```(\w*)\n(.*?)^```$", page.read_text(), flags=re.M | re.S)
+    indented = re.findall(r"(?<=\n\n)(?:    .*\n)+", "".join(parts[::3]))
+    return [*zip(parts[1::3], parts[2::3], strict=True), *(("sh", text) for text in indented)]
+
+
+def commands_in(code):
+    lines = (shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines())
+    return [shlex.join(words).removeprefix("tools/") for words in lines if words]
+
+
+def why_not_run(command):
+    return next((reason for pattern, reason in NOT_RUN.items() if re.match(pattern, command)), None)
+
+
+def with_needs(command):
+    needs = {"nextflow run": pytest.mark.nextflow, "--engine r": pytest.mark.r("edgeR")}
+    return pytest.param(command, marks=[mark for words, mark in needs.items() if words in command])
+
+
+BLOCKS = [block for page in PAGES if page not in (TUTORIAL, PLUGIN) for block in blocks(page)]
+COMMANDS = sorted({one for language, code in BLOCKS if language == "sh" for one in commands_in(code)})
+
+
+@pytest.fixture
+def checkout(tmp_path, monkeypatch):
+    """The working folder: a checkout that uses this Python, with a small study.h5ad."""
+    for name in ("Makefile", "bin", "conf", "modules", "tests", "tools", "workflows"):
+        (tmp_path / name).symlink_to(ROOT / name)
+    for path in (ROOT / "main.nf", *ROOT.glob("nextflow*")):
+        (tmp_path / path.name).symlink_to(path)
+    samples = [sample | {"cell_type": "B"} for sample in paired()]
+    make_study(samples, cells=20).write_h5ad(tmp_path / "study.h5ad")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("SCVERDICT_PYTHON", sys.executable)
+    monkeypatch.setenv("NXF_HOME", str(tmp_path / "home"))
+
+
+def run(command):
+    match shlex.split(command):
+        case ["scverdict", *words]:
+            result = run_command(*words)
+            assert result.exit_code == 0, result.output
+        case ["nextflow", *words]:
+            subprocess.run(["tools/nextflow", *words], check=True, timeout=900)
+            assert list(Path().glob("*/report.html"))
+        case ["make", "demo"]:
+            installed = Path(sys.executable).with_name("scverdict")
+            make = ["make", "demo", f"BIN={installed.parent}", f"--assume-old={installed}"]
+            subprocess.run(make, check=True, timeout=900)
+            assert read_output("demo/results/genes.tsv")["called"].sum() > 20
+        case _:
+            pytest.fail(f"Teach this test to run it, or say in NOT_RUN why it cannot be: {command}")
+
+
+def parse(command, monkeypatch):
+    match shlex.split(command):
+        case ["scverdict", "benchmark", *words]:
+            given = cli.main.get_command(None, "benchmark").make_context("benchmark", words).params
+            suite, size, regimes, data, _ = map(given.pop, ("suite", "size", "regime", "data", "outdir"))
+            assert plan_benchmark(suite, given, size, regimes, data and "study.h5ad").tasks
+        case ["nextflow", "run", ".", *words]:
+            parse_pipeline(dict(zip(words[::2], words[1::2], strict=True)))
+        case ["python", script, *words]:
+            monkeypatch.syspath_prepend(ROOT / script if (ROOT / script).is_dir() else (ROOT / script).parent)
+            main = runpy.run_path(str(ROOT / script))["main"]
+            assert isinstance(main, click.Command)
+            # click checks the options and values, but neither looks for files nor calls the script.
+            monkeypatch.setattr(click.Path, "convert", lambda self, value, *_: value)
+            monkeypatch.setattr(click.Context, "invoke", lambda *_, **__: None)
+            main(words, standalone_mode=False)
+        case ["make", target, *settings]:
+            makefile = (ROOT / "Makefile").read_text()
+            assert f"\n{target}:" in makefile
+            assert all(f"\n{setting.split('=')[0]} ?=" in makefile for setting in settings)
+        case ["pip", "install", target]:
+            folder, _, extra = target.removesuffix("]").partition("[")
+            project = tomllib.loads((ROOT / folder / "pyproject.toml").read_text())["project"]
+            assert not extra or extra in project["optional-dependencies"]
+        case ["podman", "push", image, _]:
+            version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+            assert image == f"localhost/scverdict-python:{version}"
+        case ["sudo", "apt", "install", *packages]:
+            in_ci = re.findall(r"[\w-]+", (ROOT / ".ci" / "run").read_text())
+            assert {name.removeprefix("r-bioc-") for name in packages} <= set(in_ci)
+        case ["source", script]:
+            assert f"BIN := {Path(script).parent}\n" in (ROOT / "Makefile").read_text()
+        case _:
+            pytest.fail(f"Teach this test to parse it: {command}")
+
+
+def parse_pipeline(given):
+    given.pop("-work-dir", None)
+    profiles = re.findall(r"^    (\w+) \{$", (ROOT / "nextflow.config").read_text(), re.M)
+    assert set(filter(None, given.pop("-profile", "").split(","))) <= set(profiles)
+    typed = [(name.removeprefix("--"), value) for name, value in given.items()]
+    describe(read_parameters(typed, [], {"mode": "analyze", "outdir": "results"}))
+
+
+def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, code in blocks(TUTORIAL):
+        if language == "python":
+            exec(code, {})
+        else:
+            for command in commands_in(code):
+                run(command)
     verdicts = read_output(tmp_path / "out" / "verdict.tsv").groupby("workflow")["verdict"].agg(set)
     assert verdicts[["Mixed", "Raw_Wilcox", "MAST", "limmatrend"]].tolist() == [{"pass"}, *[{"fail"}] * 3]
     assert (tmp_path / "from_python" / "genes.tsv").read_bytes() == (
         tmp_path / "out" / "genes.tsv"
     ).read_bytes()
+
+
+@pytest.mark.parametrize("command", [with_needs(one) for one in COMMANDS if not why_not_run(one)])
+def test_a_command_runs(command, checkout):
+    run(command)
+
+
+@pytest.mark.parametrize("command", list(filter(why_not_run, COMMANDS)))
+def test_a_command_that_cannot_be_run_here_parses(command, checkout, monkeypatch):
+    parse(command, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "scverdict benchmark donors --sise full",
+        "scverdict benchmark donors --size full --regime paired_4",
+        "nextflow run . -profile slurm --input study.h5ad --cell-type cell_type",
+        "nextflow run . -profile slurm,pbs --input study.h5ad",
+        "python benchmarks/audition_validation.py power --sed 4",
+        "pip install .[gpu]",
+    ],
+)
+def test_parsing_catches_a_mistake(command, monkeypatch):
+    with pytest.raises((click.UsageError, InputError, AssertionError)):
+        parse(command, monkeypatch)
+
+
+def test_the_python_blocks_run(checkout):
+    for language, code in BLOCKS:
+        if language == "python":
+            exec(code, {})
+
+
+def test_the_yaml_blocks_are_a_valid_suite_and_valid_parameters(checkout):
+    suite, parameters = (code for language, code in BLOCKS if language == "yaml")
+    Path("suite.yaml").write_text(suite)
+    assert plan_benchmark("suite.yaml", {}, "full", data="study.h5ad").tasks
+    values = read_parameters([], [], yaml.safe_load(parameters) | {"mode": "analyze", "outdir": "results"})
+    assert describe(values)["options"]["contrast"] == (("07", "01"), ("14", "01"))
+
+
+def test_no_block_escapes():
+    assert {language for language, _ in BLOCKS} <= {"sh", "python", *OTHER_LANGUAGES}
+    assert len(blocks(PLUGIN)) == len(re.findall(r"^`[\w/.]+`:\n\n```", PLUGIN.read_text(), re.M))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_scripts_and_tests_that_a_page_names_exist(page):
+    for path in re.findall(r"(?<![\w/])(?:benchmarks|tests|tools|conf)/[\w/.-]*\w", page.read_text()):
+        assert (ROOT / path).exists(), path
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
