@@ -176,7 +176,7 @@ def _samples(findings: Findings, index: int) -> list[Block]:
     )
     advised = profile.advice.split(", ")
     if failed := [name for name in advised if name in audition.cards and audition.verdict(name) == "fail"]:
-        advice += f" Of those, {' and '.join(failed)} failed it here."
+        advice += f" Here {' and '.join(failed)} failed it."
     return [
         *blocks,
         Row([study_figures.embedding(profile, samples, column) for column in columns]),

@@ -9,9 +9,9 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.report.blocks import Figure
-from scverdict.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, axis
+from scverdict.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, YELLOW, axis
 
-_LINE_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, SKY, BLACK)
+_LINE_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
 
 
 def curves(

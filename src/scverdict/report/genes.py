@@ -48,9 +48,10 @@ def gene_table(genes: pd.DataFrame, design: Design, most: int) -> Table:
     for column, same in (("gene", "symbol"), ("qvalue_all_cell_types", "qvalue")):
         if column in shown and same in shown and shown[column].equals(shown[same]):
             shown = shown.drop(columns=column)
+    scope = f"The {most:,} strongest of the" if len(tested) > most else "The"
     caption = (
-        f"{len(shown):,} of the {len(tested):,} tested genes, the strongest first. genes.tsv has every gene, "
-        "also those with too few counts to test. Detected is the share of cells with any count."
+        f"{scope} {len(tested):,} tested genes; genes.tsv has all, tested or not. Click a heading to sort. "
+        "Detected is the share of cells with any count."
     )
     sides = _side_names(design)
     return Table(shown.rename(columns=lambda name: _COLUMNS[name].format(**sides)), caption, page=12)
