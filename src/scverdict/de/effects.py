@@ -6,6 +6,7 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.linear import over_genes
 from scverdict.stats.normalise import LOG2
+from scverdict.stats.sums import sum_by_group
 from scverdict.study.observations import Observations
 
 
@@ -32,11 +33,11 @@ def fold_change(reference: Floats, target: Floats) -> tuple[Floats, str]:
 def seurat_effect(observations: Observations) -> tuple[Floats, str]:
     """log2 of the ratio of the groups' mean eˣ."""
     group, sizes = two_groups(observations)
-    averaging = np.eye(2)[group] / sizes
     corrected = observations.corrected
     if corrected is None:
-        factor = 1.0 if observations.scale is None else observations.scale.factor
-        return fold_change(*(observations.counts.T @ (side * factor) for side in averaging.T))
+        factor = np.ones(len(group)) if observations.scale is None else observations.scale.factor
+        return fold_change(*sum_by_group(observations.counts, group, 2, factor / sizes[group]))
+    averaging = np.eye(2)[group] / sizes
 
     def log_ratio(genes: slice) -> list[Floats]:
         values = corrected[:, genes]

@@ -41,7 +41,8 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         found, pending = np.empty((5, len(starts) - 1)), np.arange(len(starts) - 1)
         for real, whole, steps in _PRECISIONS if largest_single else _PRECISIONS[1:]:
             keys: np.ndarray = np.empty(_KEYS_AT_ONCE + len(group) + 1, real)
-            bits, cuts = keys.view(whole), np.cumsum(np.diff(starts)[pending]) // _KEYS_AT_ONCE
+            bits: Ints = keys.view(whole)
+            cuts = np.cumsum(np.diff(starts)[pending]) // _KEYS_AT_ONCE
             for run in np.split(pending, np.flatnonzero(np.diff(cuts)) + 1):
                 ends = np.zeros(len(run) + 1, np.int64)
                 _list_keys(run, starts, rows, values, factor, group, keys, bits, ends, found)

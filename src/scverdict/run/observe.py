@@ -9,6 +9,7 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.catalog import Workflow
 from scverdict.errors import Skip
+from scverdict.stats.blocks import in_blocks
 from scverdict.stats.split import split_rows
 from scverdict.study.comparison import Comparison
 from scverdict.study.design import NEITHER, Design
@@ -145,11 +146,11 @@ def _adjusted_model(cells: Observations, covariates: Floats) -> Model:
 
 
 def _rounded(observations: Observations) -> Observations:
-    whole = np.rint(observations.counts.data)
-    if np.array_equal(whole, observations.counts.data):
+    values = observations.counts.data
+    if all(in_blocks(lambda part: np.array_equal(np.rint(values[part]), values[part]), len(values), 2**18)):
         return observations
     counts = observations.counts.copy()
-    counts.data = whole
+    np.rint(values, out=counts.data)
     counts.eliminate_zeros()
     rounded = replace(observations, counts=counts)
     if not rounded.library_size.all():

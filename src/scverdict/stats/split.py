@@ -1,4 +1,4 @@
-"""Dealing the rows of a gene-by-gene sparse matrix into groups, in one pass however many there are."""
+"""Getting at the rows of a gene-by-gene sparse matrix."""
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -6,6 +6,19 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.kernel import in_parallel, kernel
 from scverdict.stats.sums import detected_by_group
+
+
+@kernel(inline="always")
+def first_at_least(rows: Ints, low: int | np.integer, high: int | np.integer, row: int) -> int:
+    """The first place from `low` to `high` of the sorted `rows` that is not before `row`."""
+    start, stop = int(np.int64(low)), int(np.int64(high))
+    while start < stop:
+        middle = (start + stop) // 2
+        if rows[middle] < row:
+            start = middle + 1
+        else:
+            stop = middle
+    return start
 
 
 @kernel
@@ -32,7 +45,7 @@ def _deal(
 
 
 def split_rows(matrix: csc_array, group: Ints) -> list[csc_array]:
-    """`[matrix[group == code] for code in range(group.max() + 1)]`."""
+    """`[matrix[group == code] for code in range(group.max() + 1)]`, in one pass."""
     sizes = np.bincount(group)
     place = np.empty(len(group), np.int32)
     place[np.argsort(group, kind="stable")] = np.concatenate([np.arange(size) for size in sizes])

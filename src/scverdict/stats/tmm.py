@@ -12,6 +12,7 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.stats.blocks import in_blocks
 from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.stats.split import first_at_least
 from scverdict.study.observations import Observations
 
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
@@ -91,22 +92,10 @@ def _add_roots(rows: Ints, counts: Floats, buffer: Floats, roots: Floats) -> Non
             roots[np.uint32(rows[first + k])] += buffer[k]
 
 
-@kernel(inline="always")
-def _first_at_least(rows: Ints, low: int | np.integer, high: int | np.integer, row: int) -> int:
-    start, stop = int(np.int64(low)), int(np.int64(high))
-    while start < stop:
-        middle = (start + stop) // 2
-        if rows[middle] < row:
-            start = middle + 1
-        else:
-            stop = middle
-    return start
-
-
 @kernel
 def _copy_row(indptr: Ints, rows: Ints, counts: Floats, row: int, out: Floats) -> None:
     for gene in range(len(out)):
-        k = _first_at_least(rows, indptr[gene], indptr[gene + 1], row)
+        k = first_at_least(rows, indptr[gene], indptr[gene + 1], row)
         if k < indptr[gene + 1] and rows[k] == row:
             out[gene] = counts[k]
 
@@ -140,7 +129,7 @@ def _tally(
     for g in range(len(genes)):
         k, end = cursor[g], indptr[genes[g] + 1]
         if k < 0:
-            k = _first_at_least(rows, indptr[genes[g]], end, first)
+            k = first_at_least(rows, indptr[genes[g]], end, first)
         while k < end and rows[np.uint64(k)] < first + len(lengths):
             at, count = np.uint32(rows[np.uint64(k)] - first), counts[np.uint64(k)]
             k += 1

@@ -1,5 +1,7 @@
 """Reading a metadata column as labels or as numbers, by its values and not by how a format stored them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from natsort import natsorted
@@ -65,3 +67,12 @@ def find_level(level: str, column: pd.Series, levels: pd.Index) -> str:
 def codes_of(labels: pd.Series, by_name: bool) -> Ints:
     """Codes from 0, in the natural order of the names or else in order of appearance."""
     return np.asarray(as_labels(labels).codes if by_name and labels.any() else pd.factorize(labels)[0], int)
+
+
+def combined_codes(table: pd.DataFrame, keys: Sequence[str]) -> Ints:
+    """A code from 0 for each combination of values in these columns, in their sorted order."""
+    codes = np.zeros(len(table), np.int64)
+    for key in keys:
+        own, levels = pd.factorize(table[key], sort=True)
+        codes = pd.factorize(codes * len(levels) + own, sort=True)[0]
+    return codes

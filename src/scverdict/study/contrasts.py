@@ -9,7 +9,7 @@ import pandas as pd
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options
-from scverdict.study.columns import find_level
+from scverdict.study.columns import combined_codes, find_level
 from scverdict.study.design import NEITHER, REFERENCE, TARGET
 
 
@@ -49,8 +49,8 @@ class Contrast:
     def terms(self, samples: pd.DataFrame) -> tuple[Floats, Floats]:
         """The terms that give every other group its own mean (and slope), and the tested term."""
         involved, condition = self.involved(samples), samples["condition"].to_numpy()
-        keys = ["condition"] * bool(self.levels) + ["interaction"] * bool(self.within)
-        group = samples.groupby(keys, observed=True).ngroup().to_numpy() if keys else np.zeros(len(samples))
+        keys = [key for key, levels in (("condition", self.levels), ("interaction", self.within)) if levels]
+        group = combined_codes(samples, keys)
         others = (group[:, None] == np.unique(group[~involved])).astype(float)
         if self.levels:
             tested = (involved & (condition == self.levels[0])).astype(float)

@@ -60,7 +60,8 @@ def outline_all(
     for cell_type in table["cell_type"].unique():
         rows = largest_first[table["cell_type"].to_numpy()[largest_first] == cell_type]
         large = rows[size[rows] >= options.min_cells]
-        on_cells = [_on_cells(table.iloc[large], contrast, options) for contrast in contrasts]
+        counted = table.iloc[large]
+        on_cells = [_on_cells(counted, contrast, options) for contrast in contrasts]
         if not all(on_cells):
             notes += _missing_samples(table, cell_type, options.min_cells)
         for contrast, cells_are_replicates in zip(contrasts, on_cells, strict=True):
@@ -88,10 +89,11 @@ def _on_cells(samples: pd.DataFrame, contrast: Contrast, options: Options) -> bo
 
 
 def _missing_samples(table: pd.DataFrame, cell_type: str, least: int) -> Iterator[Note]:
-    own = table[table["cell_type"] == cell_type]
-    if sizes := [f"{row.sample!r} ({row.cells})" for row in own.itertuples() if row.cells < least]:
+    names, own = table["sample"].to_numpy(), table["cell_type"].to_numpy() == cell_type
+    cells = zip(names[own], table["cells"].to_numpy()[own], strict=True)
+    if sizes := [f"{name!r} ({size})" for name, size in cells if size < least]:
         yield Note("dropped", f"Samples with fewer than {least} cells: {', '.join(sizes)}.", cell_type)
-    if absent := set(table["sample"]).difference(own["sample"]):
+    if absent := set(names).difference(names[own]):
         yield Note("dropped", f"Samples with no cells of this type: {listing(sorted(absent))}.", cell_type)
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Floats, Ints
-from scverdict.study.columns import codes_of
+from scverdict.study.columns import codes_of, combined_codes
 from scverdict.study.contrasts import Contrast
 from scverdict.study.model import estimable
 
@@ -37,9 +37,7 @@ def shortfall(samples: pd.DataFrame, contrast: Contrast, cells_are_replicates: b
 
 
 def group_codes(samples: pd.DataFrame) -> Ints:
-    return np.asarray(
-        samples.groupby([key for key in ("condition", "interaction") if key in samples]).ngroup()
-    )
+    return combined_codes(samples, [key for key in ("condition", "interaction") if key in samples])
 
 
 def pairing_is_better(samples: pd.DataFrame, contrast: Contrast) -> bool:
@@ -78,10 +76,10 @@ def halves_of_donors(samples: pd.DataFrame, contrast: Contrast) -> Ints | None:
 
     Such a question has one replicate per donor, its slope, however many samples lie along it.
     """
-    by_donor = samples.groupby("donor", sort=False)
-    if contrast.levels or not contrast.within or by_donor["interaction"].nunique().max() > 1:
+    if contrast.levels or not contrast.within:
         return None
-    if by_donor.size().max() <= 2:
+    by_donor = samples.groupby("donor", sort=False)
+    if by_donor["interaction"].nunique().max() > 1 or by_donor.size().max() <= 2:
         return None
     high = samples["condition"] > by_donor["condition"].transform("mean")
     return np.asarray(pd.factorize(2 * by_donor.ngroup() + high)[0])

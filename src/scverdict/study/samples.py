@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
 from scverdict.study.cells import Cells
+from scverdict.study.columns import combined_codes
 
 #: A few of a sample's cells in another batch, as against its main one, say nothing of that batch's effect.
 _STRAY_SHARE = 0.05
@@ -71,31 +72,28 @@ def group_cells(cells: Cells) -> tuple[Samples, Ints]:
     labels = cells.labels
     unit = next((role for role in ("donor", "batch") if role in labels), None)
     keys = [role for role in ("cell_type", unit, "condition", "interaction") if role in labels]
-    sample = labels.groupby(keys, observed=True).ngroup().to_numpy()
-    first = labels.iloc[np.unique(sample, return_index=True)[1]].reset_index(drop=True)
-    table = first[keys].astype(dict.fromkeys(first[keys].select_dtypes("category"), object))
-    table = table.assign(
-        sample=[" / ".join(map(str, parts)) for parts in zip(*(table[key] for key in keys[1:]), strict=True)],
-        donor=table[unit] if unit else "",
-        batch=commonest(labels["batch"], sample) if "batch" in labels else "",
-        cells=np.bincount(sample),
-    )
-    batches = None
+    sample = combined_codes(labels, keys)
+    first = np.unique(sample, return_index=True)[1]
+    own = {key: np.asarray(labels[key].array[first]) for key in keys}
+    table = {
+        "cell_type": own["cell_type"],
+        "sample": [
+            " / ".join(map(str, parts)) for parts in zip(*(own[key] for key in keys[1:]), strict=True)
+        ],
+        "donor": own[unit] if unit else "",
+        "condition": own["condition"],
+        "batch": commonest(labels["batch"], sample) if "batch" in labels else "",
+        "cells": np.bincount(sample),
+    }
+    if "interaction" in own:
+        table["interaction"] = own["interaction"]
+    ones, batches = np.ones(len(sample), int), None
     if "batch" in labels:
-        spread = csr_array((np.ones(len(sample), int), (sample, labels["batch"].cat.codes.to_numpy())))
-        batches = pd.DataFrame(spread.toarray(), columns=labels["batch"].cat.categories)
-        batches *= batches.to_numpy() >= _STRAY_SHARE * batches.to_numpy().max(axis=1, keepdims=True)
-    ones = np.ones(len(sample), int)
+        batch = labels["batch"].array
+        spread = csr_array((ones, (sample, batch.codes))).toarray()
+        spread[spread < _STRAY_SHARE * spread.max(axis=1, keepdims=True)] = 0
+        batches = pd.DataFrame(spread, columns=batch.categories)
     covariates = {
         name: mean_by(sample, covariate_terms(column), ones) for name, column in cells.covariates.items()
     }
-    columns = [
-        "cell_type",
-        "sample",
-        "donor",
-        "condition",
-        "batch",
-        "cells",
-        *["interaction"] * ("interaction" in keys),
-    ]
-    return Samples(table[columns], batches, covariates), sample
+    return Samples(pd.DataFrame(table), batches, covariates), sample

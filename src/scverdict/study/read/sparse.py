@@ -7,10 +7,11 @@ from scipy.sparse import csc_array, csr_array, issparse
 
 from scverdict.arrays import Ints, narrow_offsets
 from scverdict.errors import InputError
+from scverdict.stats.blocks import in_blocks
 from scverdict.stats.kernel import kernel
 
 _SORTED, _UNSORTED, _DUPLICATED, _BROKEN = range(4)
-_VALUES_PER_BLOCK = 4_000_000
+_VALUES_PER_BLOCK, _ROWS_PER_BLOCK = 4_000_000, 8192
 
 
 @kernel
@@ -50,7 +51,12 @@ def as_csr(values: Any) -> csr_array:
     if values.format != "csr":
         return csr_array(_widened(values))
     matrix = csr_array(values)
-    layout = _layout(matrix.indptr, matrix.indices, matrix.shape[1])
+    layouts = in_blocks(
+        lambda rows: _layout(matrix.indptr[rows.start : rows.stop + 1], matrix.indices, matrix.shape[1]),
+        matrix.shape[0],
+        _ROWS_PER_BLOCK,
+    )
+    layout = max(layouts, default=_SORTED)
     if layout == _BROKEN:
         raise InputError("The sparse matrix is damaged: its indices point outside it.")
     if layout == _DUPLICATED:

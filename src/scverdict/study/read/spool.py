@@ -36,7 +36,7 @@ class Spool:
         self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
         #: Per cell: its nonzeros, and where its words start and end.
         self.lengths, self._starts, self._ends = np.zeros((3, len(lengths)), np.int64)
-        self._file = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
+        self._file: Any = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
         self._lock = threading.Lock()
         weakref.finalize(self, self._file.close)
         extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.stats.blocks import in_blocks
 from scverdict.stats.kernel import kernel
 from scverdict.study.read.limits import MAX_COUNT
-from scverdict.study.read.spool import CellCounts, Spool
+from scverdict.study.read.spool import PIECE, CellCounts, Spool
 
 _CELLS_EXAMINED = 200
 #: Logarithms of normalised counts stay below this, in any usual base.
@@ -52,7 +53,8 @@ def find_fault(matrix: CellCounts) -> Fault | None:
     values = telling_values(matrix)
     if values.dtype.kind == "b":
         return Fault("values are true or false")
-    if (_all_whole if values.dtype.kind == "f" else _all_in_range)(values):
+    check = _all_whole if values.dtype.kind == "f" else _all_in_range
+    if all(in_blocks(lambda part: check(values[part]), len(values), PIECE)):
         return None
     least, most = float(values.min()), float(values.max())
     if not np.isfinite(least + most):
