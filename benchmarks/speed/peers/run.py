@@ -1,21 +1,22 @@
-"""Time one Python peer: `python peers.py PEER FOLDER GENES...` prints its CPU seconds on that many genes.
+"""Time one Python peer: `python run.py PEER FOLDER GENES...` prints its CPU seconds on that many genes.
 
-It runs in the peers' own environment, on the files that speed.py writes. Normalising is not timed, and
-making the counts dense is.
+It runs in the peers' own environment. Normalising is not timed, and making the counts dense is.
 """
 
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from anndata import AnnData
+from anndata import AnnData, read_h5ad
 from scipy import sparse
 
 Run = Callable[[], object]
+_WARM_UP_CELLS = 2000
 
 
 def _logged(study: AnnData) -> AnnData:
@@ -25,6 +26,17 @@ def _logged(study: AnnData) -> AnnData:
 
 def _design(study: AnnData) -> np.ndarray:
     return np.column_stack([pd.get_dummies(study.obs["batch"]), study.obs["group"] == "case"]).astype(float)
+
+
+def _members(study: AnnData) -> sparse.csr_matrix:
+    """Samples × cells."""
+    sample = study.obs.groupby(["batch", "group"], observed=True).ngroup().to_numpy()
+    return sparse.csr_matrix((np.ones(study.n_obs, np.float32), (sample, np.arange(study.n_obs))))
+
+
+def scipy_sum(study: AnnData) -> Run:
+    members = _members(study)
+    return lambda: members @ study.X
 
 
 def illico(study: AnnData) -> Run:
@@ -88,21 +100,29 @@ def combat(study: AnnData) -> Run:
     return lambda: scanpy.pp.combat(logged, "batch", inplace=False)
 
 
+def on_sums(peer: Callable[[AnnData], Run], study: AnnData) -> Run:
+    members = _members(study)
+    samples = study.obs.iloc[members.indices[members.indptr[:-1]]].assign(size=members @ study.obs["size"])
+    test = peer(AnnData(members @ study.X, samples))
+    return lambda: (members @ study.X, test())
+
+
 def main(peer: str, folder: str, *sizes: str) -> None:
-    counts = sparse.load_npz(Path(folder) / "counts.npz")
-    cells = pd.read_csv(Path(folder) / "cells.csv", dtype={"batch": "category", "group": "category"}).rename(
-        index=str
-    )
-    seconds = []
-    # The first run only compiles.
-    for genes in (sizes[0], *sizes):
-        part = counts[:, : int(genes)]
-        detected = np.diff(part.indptr) > 0
-        run = globals()[peer](AnnData(part[detected], cells[detected]))
-        start = time.process_time()
-        run()
-        seconds.append(time.process_time() - start)
-    print("\nseconds", *seconds[1:])
+    study = read_h5ad(Path(folder) / "study.h5ad")
+    name = peer.removesuffix("_on_sums")
+    prepare = globals()[name] if name == peer else partial(on_sums, globals()[name])
+
+    def seconds(part: AnnData) -> float:
+        run, times = prepare(part[np.diff(part.X.indptr) > 0].copy()), []
+        while len(times) < 5 and sum(times) < 3:
+            start = time.process_time()
+            run()
+            times.append(time.process_time() - start)
+        return min(times)
+
+    # This run only compiles.
+    seconds(study[:_WARM_UP_CELLS, :12].copy())
+    print("\nseconds", *(seconds(study[:, : int(genes)].copy()) for genes in sizes))
 
 
 if __name__ == "__main__":
