@@ -57,3 +57,9 @@ def test_a_failing_default_yields_to_a_workflow_that_passes():
 
 def test_a_workflow_with_cells_as_replicates_is_never_chosen():
     assert chosen(MAST=card(f05=(0.9, 0.9))) == "Mixed"
+
+
+def test_the_null_that_is_shown_is_the_one_that_decides():
+    vague, sure = card(fdp=(0.22, 0.22), spread=0.2), card(fdp=(0.2, 0.2))
+    scores = Scorecard({key: (sure if key[0] == "redrawn" else vague).scores[key] for key in sure.scores})
+    assert (scores.verdict(NULLS), scores.worst_null(NULLS)) == ("fail", "redrawn")

@@ -39,6 +39,8 @@ class Step:
     uses_gpu: bool = False
     #: False for a correction that also has a job to do on a single batch.
     needs_batches: bool = True
+    #: For a test of `input="samples"`: in a large study, its counts may be `study.gathering.Ungathered`.
+    takes_portions: bool = False
 
     def bytes_per_entry(self, engine: str) -> int:
         return _R_BYTES if engine == "r" and self.r_function else self.dense_bytes

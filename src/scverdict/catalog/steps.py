@@ -105,7 +105,7 @@ _MODERATED_T = "Smyth 2004, Stat Appl Genet Mol Biol 3(1):3"
 #: The paper of voom is also that of limma-trend.
 _LIMMA = f"Law et al. 2014, Genome Biol 15:R29; {_MODERATED_T}"
 
-MIXED = Step("Mixed", "scverdict.de.mixed:test")
+MIXED = Step("Mixed", "scverdict.de.mixed:test", takes_portions=True)
 WILCOXON = Step("Wilcoxon", "scverdict.de.wilcoxon:test", "Wilcoxon 1945, Biometrics Bulletin 1:80")
 MAST = Step(
     "MAST",

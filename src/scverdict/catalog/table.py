@@ -1,5 +1,7 @@
 """The catalog in words, for the command line and the manual."""
 
+from itertools import compress
+
 from scverdict.catalog import all_workflows
 from scverdict.catalog.records import Workflow
 
@@ -19,8 +21,8 @@ def steps_in_words(row: Workflow) -> str:
 
 
 def _row(row: Workflow) -> tuple[str, ...]:
-    adjusts = ["design"] * row.adjusted + ["detection rate"] * row.detection_rate
-    needs = ["batches"] * bool(row.combination or (row.correction and row.correction.needs_batches))
+    adjusts = compress(["design", "detection rate"], [row.adjusted, row.detection_rate])
+    needs = ["batches"] if row.combination or (row.correction and row.correction.needs_batches) else []
     needs += [f"extra '{step.needs[1]}'" for step in row.steps if step.needs]
     return (
         row.name,

@@ -22,9 +22,11 @@ _LEAST_CELLS = 3
 
 def observe(comparison: Comparison, workflow: Workflow) -> Observations:
     """The workflow's input, before any normalisation; `Skip` if it cannot take the design."""
-    observations = {"cells": _two_groups, "sums": _sums, "samples": _all_cells}[workflow.input](
-        comparison, workflow.adjusted
-    )
+    if workflow.input == "samples":
+        in_portions = all(step.takes_portions for step in workflow.steps)
+        observations = _all_cells(comparison, workflow.adjusted, in_portions)
+    else:
+        observations = (_sums if workflow.input == "sums" else _two_groups)(comparison, workflow.adjusted)
     if any(step.whole_counts for step in workflow.steps):
         observations = _rounded(observations)
     if workflow.detection_rate:
@@ -94,13 +96,14 @@ def _sums(comparison: Comparison, adjusted: bool) -> Observations:
     )
 
 
-def _all_cells(comparison: Comparison, adjusted: bool) -> Observations:
+def _all_cells(comparison: Comparison, adjusted: bool, in_portions: bool = False) -> Observations:
+    counts, totals = comparison.in_portions() if in_portions else (comparison.counts, comparison.totals)
     design, sample = comparison.design, comparison.sample
     model = design.model(adjusted)
     return Observations(
         unit="cells",
-        counts=comparison.counts,
-        known_totals=(comparison.counts, comparison.totals),
+        counts=counts,
+        known_totals=(counts, totals),
         model=replace(model, stratum=model.stratum[sample], varying=np.empty((len(sample), 0))),
         group=_group(design, sample),
         batch=comparison.batch,

@@ -1,6 +1,5 @@
 """One contrast within one cell type: the unit of work."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ from scipy.sparse import csc_array
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.sums import row_totals, sum_by_group
 from scverdict.study.design import Design
+from scverdict.study.gathering import Ungathered
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Comparison:
 
     cell_type: str
     contrast: str
-    #: `counts` and `totals`, or how to gather them from the input, which tests on sums never need.
-    cells: tuple[csc_array, Floats] | Callable[[], tuple[csc_array, Floats]]
+    #: `counts` and `totals`, or where they are in the input: tests on sums never need them.
+    cells: tuple[csc_array, Floats] | Ungathered
     #: Samples × tested genes.
     sums: Floats
     #: The row of `Study.genes` for each tested gene.
@@ -36,7 +36,7 @@ class Comparison:
 
     @cached_property
     def _gathered(self) -> tuple[csc_array, Floats]:
-        return self.cells() if callable(self.cells) else self.cells
+        return self.cells.gather() if isinstance(self.cells, Ungathered) else self.cells
 
     @property
     def counts(self) -> csc_array:
@@ -47,6 +47,12 @@ class Comparison:
     def totals(self) -> Floats:
         """2 × cells: each one's sum and nonzeros."""
         return self._gathered[1]
+
+    def in_portions(self) -> tuple[csc_array | Ungathered, Floats]:
+        """`counts` and `totals`, but counts that are many and not yet gathered stay in the input."""
+        if isinstance(self.cells, Ungathered) and self.cells.is_large and "_gathered" not in vars(self):
+            return self.cells, self.cells.totals()
+        return self._gathered
 
     def detached(self) -> "Comparison":
         """With its cells gathered and no link to the input, so that it can be stored."""

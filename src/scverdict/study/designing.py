@@ -139,7 +139,7 @@ def _design(samples: Samples, contrast: Contrast, rules: Rules) -> Design:
         raise Skip("The samples are too few, or too alike in their conditions, to estimate the effect.")
 
     adjusters = np.empty((len(table), 0))
-    used: list[str] = []
+    used = ["donor"] if paired else []
     redundant: list[str] = []
     for name, terms in samples.covariates.items():
         adds = any(
@@ -183,6 +183,6 @@ def _design(samples: Samples, contrast: Contrast, rules: Rules) -> Design:
         structure=structure,
         tested=tested,
         side=contrast.side(table),
-        description=describe(table, contrast, kind, rules.has_donors, ["donor"] * paired + used, redundant),
+        description=describe(table, contrast, kind, rules.has_donors, used, redundant),
         has_batches=has_batches,
     )

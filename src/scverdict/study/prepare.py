@@ -1,7 +1,6 @@
 """From the input to a checked study and its comparisons."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
@@ -16,6 +15,7 @@ from scverdict.study.cells import choose_cells
 from scverdict.study.columns import as_labels
 from scverdict.study.comparison import Comparison
 from scverdict.study.contrasts import list_contrasts
+from scverdict.study.gathering import Ungathered
 from scverdict.study.outlining import Grouped, outline_all
 from scverdict.study.read import RawStudy, read_counts
 from scverdict.study.samples import commonest, covariate_terms, group_cells
@@ -103,10 +103,10 @@ def _comparison(grouped: Grouped, outline: Outline, options: Options) -> Compari
         covariate_terms(column.iloc[chosen]) for _, column in grouped.cells.covariates.items()
     ]
     identity = np.random.SeedSequence([options.seed, len(rows), len(outline.gene_rows), int(detected.sum())])
-    return Comparison(
+    comparison = Comparison(
         cell_type=outline.cell_type,
         contrast=outline.contrast,
-        cells=partial(passes.by_gene, grouped.counts, rows, sample, outline.gene_rows, detected),
+        cells=Ungathered(grouped.counts, rows, sample, outline.gene_rows, detected),
         sums=sums,
         gene_rows=outline.gene_rows,
         sample=sample,
@@ -115,6 +115,8 @@ def _comparison(grouped: Grouped, outline: Outline, options: Options) -> Compari
         design=outline.design,
         seed=int(identity.generate_state(1)[0] >> 1),
     )
+    # Fractions were summed in the file's order, whose rounding could decide which way a half is rounded.
+    return comparison.with_counts(comparison.counts) if options.estimated_counts else comparison
 
 
 def _batch_codes(labels: pd.DataFrame, chosen: Ints, donor: Ints, options: Options) -> Ints:

@@ -66,13 +66,13 @@ def sharpened(counts: csc_array, size: Floats, sample: Ints, rates: SampleRates)
         return None
     after, level = _learned_rates(trial_counts, size, sample, before), before.rough_level()
     gain = (1 / after.variance(level)).sum(axis=0) / (1 / before.variance(level)).sum(axis=0)
-    if np.quantile(gain, 0.75) < _LEAST_GAIN or counts.data.max() > _LARGEST_COUNT:
+    if np.quantile(gain, 0.75) < _LEAST_GAIN:
         return None
     optimism = _optimism(trial_counts, size, sample)
-    if optimism > _MOST_OPTIMISM:
+    if optimism > _MOST_OPTIMISM or (common := counts[:, genes]).data.max() > _LARGEST_COUNT:
         return None
 
-    learned = _learned_rates(counts[:, genes], size, sample, rates.take(genes)).take(np.flatnonzero(served))
+    learned = _learned_rates(common, size, sample, rates.take(genes)).take(np.flatnonzero(served))
     genes = genes[served]
     # The optimism falls as 1 / cells, so whole samples have half of what their halves showed.
     margin = 1 + max(optimism - 1, 0) / 2

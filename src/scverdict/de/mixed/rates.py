@@ -7,6 +7,7 @@ from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
 from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.study.gathering import each_portion
 
 #: A sample's cells fall in four bins of size, cut at these standard deviations of its log sizes.
 _BIN_EDGES = (-0.8, 0.0, 0.8)
@@ -60,12 +61,14 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
     moments = np.stack([np.bincount(stratum, size**power, _BINS * n_samples) for power in range(3)])
     out = np.empty((3, n_samples, counts.shape[1]))
     dispersion = np.zeros(counts.shape[1])
-    in_parallel(
-        _fit_genes,
-        counts.shape[1],
-        *(counts.indptr, counts.indices, counts.data, size, stratum.astype(np.uint32)),
-        *(moments.reshape(3, _BINS, n_samples), 1 - 1 / n_cells, out, dispersion),
-    )
+    cells = size, stratum.astype(np.uint32), moments.reshape(3, _BINS, n_samples), 1 - 1 / n_cells
+
+    def fit(first: int, part: csc_array) -> None:
+        in_parallel(
+            _fit_genes, part.shape[1], part.indptr, part.indices, part.data, *cells, first, out, dispersion
+        )
+
+    each_portion(fit, counts)
     rate, shot, excess = out
     return SampleRates(rate, shot, excess, dispersion)
 
@@ -113,6 +116,7 @@ def _fit_genes(
     stratum: Ints,
     moments: Floats,
     free: Floats,
+    first: int,
     out: Floats,
     dispersions: Floats,
 ) -> None:
@@ -152,10 +156,8 @@ def _fit_genes(
             if linear > 0:
                 burst = max(min(observed / linear, 1.0), from_zeros / linear, _LEAST_BURST)
                 dispersion = max(observed - burst * linear, 0.0) / quadratic
-                dispersions[gene] = max(observed - linear, 0.0) / quadratic
+                dispersions[first + gene] = max(observed - linear, 0.0) / quadratic
         for s in range(n_samples):
-            out[0, s, gene], out[1, s, gene], out[2, s, gene] = (
-                rates[s],
-                shot[s] * burst,
-                excess[s] * dispersion,
-            )
+            out[0, s, first + gene] = rates[s]
+            out[1, s, first + gene] = shot[s] * burst
+            out[2, s, first + gene] = excess[s] * dispersion

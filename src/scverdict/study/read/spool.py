@@ -101,9 +101,9 @@ def in_memory(counts: CellCounts) -> csr_array:
     return counts.fetch(slice(None)) if isinstance(counts, Spool) else counts
 
 
-def pieces(lengths: Ints) -> list[slice]:
-    """Runs of the cells with these numbers of nonzeros, of about `PIECE` nonzeros each."""
-    firsts = np.unique((np.cumsum(lengths) - lengths) // PIECE, return_index=True)[1]
+def pieces(lengths: Ints, size: int | None = None) -> list[slice]:
+    """Runs of the items with these numbers of nonzeros, of about `size` or else `PIECE` nonzeros each."""
+    firsts = np.unique((np.cumsum(lengths) - lengths) // (size or PIECE), return_index=True)[1]
     return [slice(start, stop) for start, stop in pairwise([*firsts.tolist(), len(lengths)])]
 
 
