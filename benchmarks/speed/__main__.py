@@ -5,6 +5,8 @@ Run it on an idle machine. Name some PARTS to rerun only those.
 
 import logging
 import re
+import subprocess
+import sys
 from importlib import import_module
 from pathlib import Path
 
@@ -35,9 +37,13 @@ def write(part: str, tables: list[pd.DataFrame]) -> None:
 @click.argument("parts", nargs=-1, type=click.Choice(PARTS))
 @click.option("--seed", default=1, help="Of the simulated studies.")
 def main(parts: tuple[str, ...], seed: int) -> None:
-    logging.disable(logging.WARNING)
+    if len(parts) == 1:
+        logging.disable(logging.WARNING)
+        write(parts[0], import_module(parts[0]).measure(seed))
+        return
+    # Each in a process of its own, since a command's peak memory counts that of the process that starts it.
     for part in parts or PARTS:
-        write(part, import_module(part).measure(seed))
+        subprocess.run([sys.executable, __file__, part, f"--seed={seed}"], check=True)
 
 
 if __name__ == "__main__":
