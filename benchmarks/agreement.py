@@ -15,7 +15,8 @@ from pathlib import Path
 import click
 import numpy as np
 import pandas as pd
-from speed import cpu_seconds
+from concordance import concordance, signed_log_p
+from speed.clock import best_seconds
 
 import scverdict
 from scverdict.catalog import all_workflows
@@ -28,15 +29,6 @@ from scverdict.study.prepare import prepare
 
 STUDIES = ("small_4b", "lowdepth_2b", "paper_2b")
 OPTIONS = {"condition": "group", "reference": "control", "batch": "batch", "recipe": "paper"}
-
-
-def lin(first: pd.Series, second: pd.Series) -> float:
-    spread = first.var(ddof=0) + second.var(ddof=0) + (first.mean() - second.mean()) ** 2
-    return 1 - ((first - second) ** 2).mean() / spread
-
-
-def signed_log_p(table: pd.DataFrame) -> pd.Series:
-    return (np.sign(table["effect"]) * -np.log10(table["pvalue"].clip(lower=1e-15))).fillna(0)
 
 
 def read(path: Path, index: str | list[str]) -> pd.DataFrame:
@@ -60,8 +52,8 @@ def main(reference: Path, retime: bool) -> None:
             finite = np.isfinite(r["effect"])
             row = {
                 "workflow": workflow,
-                "p-values": lin(signed_log_p(native), signed_log_p(r)),
-                "effects": lin(native["effect"][finite].fillna(0), r["effect"][finite]),
+                "p-values": concordance(signed_log_p(native), signed_log_p(r)),
+                "effects": concordance(native["effect"][finite].fillna(0), r["effect"][finite]),
             }
             if name == "paper_2b":
                 calls = Calls.of(native["effect"].to_numpy(), native["log10_pvalue"].to_numpy())
@@ -79,7 +71,7 @@ def main(reference: Path, retime: bool) -> None:
     with use_threads(1):
         for name in table["R seconds"].dropna().index:
             row = all_workflows()[name]
-            table.loc[name, "seconds"] = cpu_seconds(partial(run_workflows, comparison, [row], PAPER))
+            table.loc[name, "seconds"] = best_seconds(partial(run_workflows, comparison, [row], PAPER))
             if retime and all(step.r_function for step in (row.test, row.correction, row.weights) if step):
                 # A quick one runs twice, so that loading its packages is not timed.
                 for _ in range(2 if table.loc[name, "R seconds"] < 5 else 1):

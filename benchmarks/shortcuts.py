@@ -5,8 +5,8 @@ from unittest.mock import patch
 
 import click
 import pandas as pd
-from agreement import lin, signed_log_p
 from anndata import AnnData
+from concordance import concordance, signed_log_p
 
 import scverdict
 from scverdict.catalog.workflows import BUILT_IN
@@ -49,7 +49,7 @@ def main() -> None:
             exact = results(study, names)
         for name in names:
             scores = [score(tables[name], study.var["true_log2fc"]) for tables in (exact, approximate)]
-            agreed = lin(signed_log_p(exact[name]), signed_log_p(approximate[name]))
+            agreed = concordance(signed_log_p(exact[name]), signed_log_p(approximate[name]))
             click.echo(f"{name:16} concordance {agreed:.3f}, pAUPR {scores[0]:.3f} -> {scores[1]:.3f}")
 
 

@@ -3,7 +3,8 @@
 from functools import cache
 
 import pytest
-from support.reference import DATASETS, DESIGN, concordance, folder, r_result, signed_log_p
+from concordance import concordance, signed_log_p
+from support.reference import DATASETS, DESIGN, folder, r_result
 
 import scverdict
 from scverdict.catalog import all_workflows

@@ -3,18 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from concordance import concordance, signed_log_p
 from support.corrections import cells_of, dense, input_of, reference_cells, run_correction
-from support.reference import (
-    DATASETS,
-    DESIGN,
-    SHARED,
-    SMALL,
-    concordance,
-    folder,
-    r_result,
-    r_step,
-    signed_log_p,
-)
+from support.reference import DATASETS, DESIGN, SHARED, SMALL, folder, r_result, r_step
 from support.rscript import run_r
 
 import scverdict

@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from concordance import concordance, signed_log_p
 from numpy.testing import assert_allclose, assert_array_equal
 from support.count_models import as_table, codes, gamma_poisson, observations, read_folder
-from support.reference import SHARED, SMALL, concordance, r_step, signed_log_p
+from support.reference import SHARED, SMALL, r_step
 from support.rscript import run_r
 
 from scverdict.de import deseq2, edger, edger_model, edger_weighted, monocle

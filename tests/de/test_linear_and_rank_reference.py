@@ -1,8 +1,9 @@
 """Whole workflows against the results of the R originals."""
 
 import pytest
+from concordance import concordance, signed_log_p
 from numpy.testing import assert_allclose
-from support.reference import DATASETS, DESIGN, SHARED, concordance, folder, r_result, signed_log_p
+from support.reference import DATASETS, DESIGN, SHARED, folder, r_result
 
 import scverdict
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from concordance import concordance
 from numpy.testing import assert_allclose
 from support.observations import cells, draw_counts
-from support.reference import concordance
 from support.rscript import run_r
 
 from scverdict.de import linnorm

@@ -5,8 +5,9 @@ from functools import cache
 import numpy as np
 import pandas as pd
 import pytest
+from concordance import concordance, signed_log_p
 from scipy.io import mmread
-from support.reference import DESIGN, SMALL, concordance, folder, r_result, signed_log_p
+from support.reference import DESIGN, SMALL, folder, r_result
 
 import scverdict
 from scverdict.engines.session import call

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
+from concordance import concordance
 from scipy.sparse import csc_array
 from support.corrections import cells_of, input_of
-from support.reference import DESIGN, concordance
+from support.reference import DESIGN
 
 from scverdict.catalog import steps
 from scverdict.catalog.workflows import BUILT_IN

@@ -4,7 +4,6 @@ import os
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -35,14 +34,3 @@ def r_result(dataset, workflow):
 def r_step(name, dataset="small_4b"):
     """An intermediate table, such as "DESeq2.genes"."""
     return pd.read_csv(folder(dataset) / "steps" / f"{name}.tsv.gz", sep="\t", index_col=0)
-
-
-def signed_log_p(table):
-    """sign(effect) × -log10 p, with p floored at 1e-15; a gene without a p-value scores 0."""
-    return (np.sign(table["effect"]) * -np.log10(table["pvalue"].clip(lower=1e-15))).fillna(0)
-
-
-def concordance(first, second):
-    """Lin's concordance correlation."""
-    x, y = np.asarray(first), np.asarray(second)
-    return 2 * np.cov(x, y, bias=True)[0, 1] / (x.var() + y.var() + (x.mean() - y.mean()) ** 2)

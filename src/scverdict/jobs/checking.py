@@ -26,9 +26,10 @@ def describe_run(study: Study, comparisons: Iterable[Comparison], options: Optio
     workflows = workflows_to_analyze(options)
     checked_outside(options, study)
     used = study.samples[study.samples["used"]]
+    n_types = used["cell_type"].nunique()
     lines = [
         f"Read {len(study.genes):,} genes. {used['cells'].sum():,} cells of {used['sample'].nunique():,} "
-        f"samples take part, in {used['cell_type'].nunique():,} cell types.",
+        f"samples take part, in {n_types:,} cell {'type' if n_types == 1 else 'types'}.",
         f"Workflows: {', '.join(row.name for row in workflows)}.",
     ]
     settings = Settings(RECIPES[options.recipe], options.engine)

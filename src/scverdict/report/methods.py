@@ -6,6 +6,7 @@ from scverdict.catalog import DEFAULT, all_workflows
 from scverdict.catalog.table import steps_in_words
 from scverdict.recipes import RECIPES
 from scverdict.stats.fdr import ALPHA
+from scverdict.study.gene_filter import LEAST_TOTAL
 from scverdict.verdict.findings import Findings
 from scverdict.verdict.scorecard import FDP_LIMIT
 
@@ -18,7 +19,7 @@ _DESIGNS = {
     "nested": "with donors as replicates",
     "cells": "with cells as replicates",
 }
-_ON_CELLS = "Genes with at least 15 counts were tested."
+_ON_CELLS = f"Genes with at least {LEAST_TOTAL} counts were tested."
 _FILTERS = {
     "sums": "Genes were filtered on the samples' summed counts, by the rule of edgeR's filterByExpr.",
     "pooled cells": "Genes were tested if at least 5% of the cells detected them.",

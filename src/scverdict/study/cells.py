@@ -1,6 +1,7 @@
 """The cells that take part, with the labels that the options name."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,7 @@ MOST_LEVELS = {
     "covariate": 500,
 }
 _ROLES = ("condition", "interaction", "donor", "sample", "batch", "cell_type")
+_CELL_TYPE_NAME = re.compile(r"cell[^a-z]?types?", re.IGNORECASE)
 _DONOR_NAME = re.compile(
     r"(?:^|[^a-z])(?:donor|patient|subject|individual|ind|participant|person|animal|mouse|rat|pig)s?"
     r"[^a-z]*(?:ids?|name|number|num|no|nr|code|label)?[^a-z]*$"
@@ -81,10 +83,25 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
         complete = _drop(complete, column.isna().to_numpy(), f"have no value in column {name!r}", notes)
     labels, covariates = _rows(labels, complete), _rows(covariates, complete)
     if "cell_type" not in labels:
+        notes += _pooled_types(table[complete], {*names.values(), *covariate_names})
         labels["cell_type"] = pd.Categorical.from_codes(np.zeros(len(labels), np.int8), ["all"])
     _check_replicates(table[complete], labels, names, options)
     _check_samples(labels)
     return Cells(labels, covariates, table[names["condition"]], notes)
+
+
+def _pooled_types(table: pd.DataFrame, in_use: set[str]) -> Iterator[Note]:
+    for name in table:
+        if (
+            _CELL_TYPE_NAME.fullmatch(str(name))
+            and name not in in_use
+            and table[name].astype(str).nunique() > 1
+        ):
+            yield Note(
+                "warning",
+                f"The cell types in column {name!r} are pooled, so a shift in their mix reads as a change in "
+                f"expression. Add --cell-type {name!r} to test each on its own.",
+            )
 
 
 def _check_distinct(names: dict[str, str], covariates: list[str]) -> None:

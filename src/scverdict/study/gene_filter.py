@@ -7,7 +7,7 @@ from scverdict.recipes import Recipe
 from scverdict.study.design import NEITHER, Design
 
 LEAST_COUNT = 10
-_LEAST_TOTAL = 15
+LEAST_TOTAL = 15
 _LARGE_GROUP = 10
 _LARGE_GROUP_SHARE = 0.7
 _LEAST_DETECTED_SHARE = 0.05
@@ -22,7 +22,7 @@ def testable_genes(sums: Floats, detected: Floats, design: Design, recipe: Recip
     if recipe.gene_filter == "none":
         return np.asarray(detected[rows].any(axis=0))
     compared = sums[rows]
-    enough = compared.sum(axis=0) >= _LEAST_TOTAL
+    enough = compared.sum(axis=0) >= LEAST_TOTAL
     if design.kind == "cells":
         return np.asarray(enough)
     return np.asarray(enough & (_samples_expressing(compared) >= _samples_needed(design)))

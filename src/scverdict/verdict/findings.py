@@ -124,10 +124,10 @@ def _meaning(genes: pd.DataFrame, chosen: str, verdict: str, status: str) -> str
     called, familiar = genes["called"], genes["edger_qvalue"] < ALPHA
     sentences = ["No gene is called, which does not show that none changes."]
     if called.any():
-        sentences = [f"{called.sum():,} of {genes['pvalue'].count():,} tested genes are called."]
+        sentences = [f"{chosen} calls {called.sum():,} of {genes['pvalue'].count():,} tested genes."]
     if chosen != FAMILIAR and (called | familiar).any() and genes["edger_qvalue"].count():
         sentences.append(
-            f"{FAMILIAR} calls {familiar.sum():,}; {(called & familiar).sum():,} are in both lists."
+            f"{FAMILIAR} calls {familiar.sum():,}; the two lists share {(called & familiar).sum():,}."
         )
     if len(detectable := genes["detectable_log2fc"].dropna()):
         sentences.append(
