@@ -15,8 +15,11 @@ from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import Receipt, Task, load, task_name
 from scverdict.run.plan import branches
 from scverdict.stats.kernel import use_threads
+from scverdict.verdict.audition import TRIALS_AT_ONCE
 
 _BYTES_PER_RESULT_ROW = 600
+#: A trial holds only some of the genes.
+_MOST_BYTES_PER_TRIAL = 700_000_000
 
 
 def check_and_plan(task: Task) -> Receipt:
@@ -68,4 +71,5 @@ def plan_part(
         tests += [running("COMBINE" if row.combination else "TEST", row.name, [row], after) for row in rows]
     audition = running("AUDITION", "audition", workflows)
     audition["meta"]["tests"] = len(tests)
+    audition["meta"]["bytes"] += (TRIALS_AT_ONCE - 1) * min(part.needs()["bytes"], _MOST_BYTES_PER_TRIAL)
     return [*shared, *tests, audition]

@@ -26,7 +26,7 @@ _ROUNDS = (8, 16, MOST_TRIALS)
 #: With samples, shuffling cells decides nothing: it only tells miscalibration from pseudoreplication.
 _SIDE_TRIALS = 2
 #: Each holds its own copy of the counts. Further threads go to their kernels.
-_TRIALS_AT_ONCE = 4
+TRIALS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
@@ -103,7 +103,7 @@ def _score(
 
     if not rows:
         return
-    at_once = _TRIALS_AT_ONCE if all(row.thread_safe for row in rows) else 1
+    at_once = TRIALS_AT_ONCE if all(row.thread_safe for row in rows) else 1
     for number, outcomes in zip(numbers, map_in_parallel(attempt, numbers, at_once), strict=True):
         for outcome, truth in outcomes:
             card = cards[outcome.workflow.name]
