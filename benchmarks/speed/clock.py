@@ -56,4 +56,4 @@ def rounded(value: float) -> str:
     """To two significant digits; empty for NaN."""
     if math.isnan(value):
         return ""
-    return f"{float(f'{value:.2g}'):,g}" if value < 1e5 else f"{value:,.0f}"
+    return f"{float(f'{value:.2g}'):,.12g}"
