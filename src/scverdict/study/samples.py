@@ -71,7 +71,7 @@ def group_cells(cells: Cells) -> tuple[Samples, Ints]:
     """The samples in natural order, and each cell's sample."""
     labels = cells.labels
     unit = next((role for role in ("donor", "batch") if role in labels), None)
-    keys = [role for role in ("cell_type", unit, "condition", "interaction") if role in labels]
+    keys = [role for role in ("cell_type", unit, "condition", "interaction") if role and role in labels]
     sample = combined_codes(labels, keys)
     first = np.unique(sample, return_index=True)[1]
     own = {key: np.asarray(labels[key].array[first]) for key in keys}
