@@ -39,8 +39,12 @@ def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
     )
     if fit["local_trend"]:
         notes.append("DESeq2's parametric dispersion trend did not fit, so it took a local one.")
+    estimates = _estimates(fit, observations)
+    assert estimates.standard_error is not None
+    df = np.inf if recipe.deseq2_shrinks_effect else fit["df2"]
     return replace(
-        _estimates(fit, observations),
+        estimates,
+        interval=t_interval(estimates.effect, estimates.standard_error, df),
         qvalue=fit["qvalue"] if recipe.deseq2_adjusts_itself else None,
         notes=tuple(notes),
     )
