@@ -10,6 +10,7 @@ from scverdict.correct.correction import Correction
 from scverdict.correct.shuffling import shuffled_cells
 from scverdict.recipes import Recipe
 from scverdict.stats.blocks import in_blocks
+from scverdict.stats.kernel import map_in_parallel
 from scverdict.stats.neighbours import mutual_nearest, squared_distances, squared_lengths
 from scverdict.study.observations import Observations
 
@@ -80,11 +81,10 @@ def _move(cells: Floats, reference: Ints, moving: Ints) -> None:
     target = cells[reference[:MOST_CELLS]]
     parts = np.array_split(moving, -(-len(moving) // MOST_CELLS))
 
-    def move_part(block: slice) -> None:
-        (rows,) = parts[block]
+    def move_part(rows: Ints) -> None:
         cells[rows] += shifts(cells[rows], target)
 
-    in_blocks(move_part, len(parts), 1)
+    map_in_parallel(move_part, parts)
 
 
 def shifts(moving: Floats, reference: Floats) -> Floats:

@@ -18,6 +18,7 @@ from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.blocks import in_blocks
+from scverdict.stats.kernel import map_in_parallel
 from scverdict.stats.neighbours import nearest
 from scverdict.stats.normalise import per_ten_thousand
 from scverdict.study.observations import Observations
@@ -73,13 +74,13 @@ def _pairwise_anchors(
     by_batch = [values[cells] for cells in batches]
     anchors = {}
 
-    def search(block: slice) -> None:
-        ((a, b),) = pairs[block]
+    def search(pair: tuple[int, int]) -> None:
+        a, b = pair
         i, j, score = find_anchors(by_batch[a], by_batch[b], seed)
         anchors[a, b] = Anchors(batches[a][i], batches[b][j], score)
         anchors[b, a] = Anchors(batches[b][j], batches[a][i], score)
 
-    in_blocks(search, len(pairs), 1)
+    map_in_parallel(search, pairs)
     return anchors
 
 

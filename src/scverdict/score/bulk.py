@@ -78,6 +78,7 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
     from scverdict.run.results import Results
     from scverdict.study.prepare import prepare
     from scverdict.study.read import read_counts
+    from scverdict.study.read.spool import in_memory
 
     try:
         raw = read_counts(counts, Options(estimated_counts=options.estimated_counts))
@@ -99,7 +100,7 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
             min_cells=1,
         )
         genes = raw.genes.set_index("gene").rename_axis(None)
-        study, comparisons = prepare(AnnData(raw.counts[:], samples, genes), design)
+        study, comparisons = prepare(AnnData(in_memory(raw.counts), samples, genes), design)
     except InputError as error:
         raise InputError(f"In --bulk: {error}") from error
     results = Results(study, [run_workflows(one, catalog.select(_WORKFLOWS)) for one in comparisons])
