@@ -20,11 +20,11 @@ from speed.clock import best_seconds
 
 import scverdict
 from scverdict.catalog import all_workflows
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.recipes import PAPER
 from scverdict.run.execute import run_workflows
 from scverdict.score.truth import Calls, paupr
-from scverdict.stats.kernel import use_threads
 from scverdict.study.prepare import prepare
 
 STUDIES = ("small_4b", "lowdepth_2b", "paper_2b")

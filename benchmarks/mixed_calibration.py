@@ -21,13 +21,13 @@ from scipy.sparse import csc_array, csr_array
 
 from scverdict.arrays import Floats
 from scverdict.catalog import select
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.run.execute import run_workflows
 from scverdict.score.truth import Calls, null_counts, truth_scores
 from scverdict.simulate import splatter
 from scverdict.simulate.donors import DonorSettings, simulate
 from scverdict.simulate.thinning import keep_for, thin
-from scverdict.stats.kernel import use_threads
 from scverdict.study.prepare import prepare
 
 RIVAL = "Pseudobulk_edgeR_Cov"

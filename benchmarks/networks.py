@@ -16,12 +16,12 @@ import numpy as np
 import pandas as pd
 
 from scverdict.catalog.workflows import BUILT_IN
+from scverdict.core.kernel import use_threads
+from scverdict.core.observations import Observations
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
 from scverdict.run.observe import normalised, observe
 from scverdict.score.truth import Calls, fdp, paupr
-from scverdict.stats.kernel import use_threads
-from scverdict.study.observations import Observations
 from scverdict.study.prepare import prepare
 
 WORKFLOWS = {

@@ -17,9 +17,9 @@ from sizes import OPTIONS, SIZES, study
 
 import scverdict
 from scverdict import catalog
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.run.execute import run_workflows
-from scverdict.stats.kernel import use_threads
 from scverdict.study import passes
 from scverdict.study.prepare import prepare
 

@@ -9,7 +9,7 @@ from scaling import TESTS
 from sizes import OPTIONS, SIZES, study
 
 import scverdict
-from scverdict.stats import kernel
+from scverdict.core import kernel
 
 
 def _seconds(data: AnnData, workflow: str, threads: int) -> tuple[float, float]:

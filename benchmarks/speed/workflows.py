@@ -12,10 +12,10 @@ from clock import command, rounded
 from sizes import OPTIONS, SIZES, study, study_file
 
 from scverdict import catalog
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.run.execute import Settings, run_shared, run_workflow
 from scverdict.run.plan import branches
-from scverdict.stats.kernel import use_threads
 from scverdict.study.prepare import prepare
 
 BRANCHES = branches(

@@ -13,11 +13,11 @@ from anndata import AnnData
 from scipy.sparse import csc_array
 
 from scverdict.catalog.workflows import BUILT_IN
+from scverdict.core.kernel import use_threads
 from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.recipes import PAPER, STANDARD
 from scverdict.run.observe import normalised, observe
-from scverdict.stats.kernel import use_threads
 from scverdict.stats.neighbours import unit_rows
 from scverdict.study.prepare import prepare
 

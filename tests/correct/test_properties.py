@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from support.corrections import CORRECTIONS, cells_of, dense, input_of, run_correction
 
+from scverdict.core.kernel import use_threads
 from scverdict.correct import mnn, seurat
 from scverdict.correct.pseudo_replicates import communities, pseudo_replicates
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
 from scverdict.recipes import PAPER, STANDARD
-from scverdict.stats.kernel import use_threads
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

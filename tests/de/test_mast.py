@@ -4,9 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.observations import cells, draw_counts
 from support.rscript import run_r
 
+from scverdict.core.kernel import use_threads
 from scverdict.de import mast
 from scverdict.recipes import PAPER, STANDARD
-from scverdict.stats.kernel import use_threads
 from scverdict.stats.normalise import per_ten_thousand
 
 

@@ -7,6 +7,7 @@ from anndata import AnnData
 from support.reference import DESIGN, SMALL
 
 from scverdict.catalog import select
+from scverdict.core.kernel import use_threads
 from scverdict.de import mixed
 from scverdict.de.mixed.learned import sharpened
 from scverdict.de.mixed.rates import negative_binomial_rates
@@ -14,7 +15,6 @@ from scverdict.options import Options
 from scverdict.run.observe import observe
 from scverdict.simulate.donors import DonorSettings, simulate
 from scverdict.stats.fdr import benjamini_hochberg
-from scverdict.stats.kernel import use_threads
 from scverdict.study.prepare import prepare
 
 DONORS = {"condition": "group", "reference": "control", "donor": "donor"}

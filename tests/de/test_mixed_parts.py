@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from scipy.sparse import csc_array
 
+from scverdict.core.model import build_model
 from scverdict.de.mixed.centre import find_mode
 from scverdict.de.mixed.deletion import deletion_changes
 from scverdict.de.mixed.levels import sample_levels
@@ -12,7 +13,6 @@ from scverdict.de.mixed.mixture import mixture_weights
 from scverdict.de.mixed.rates import negative_binomial_rates
 from scverdict.de.mixed.regression import regress, regress_candidates
 from scverdict.de.mixed.tails import tail_and_interval
-from scverdict.study.model import build_model
 
 
 def test_regressions_match_dense_generalised_least_squares():

@@ -14,12 +14,12 @@ from support.reference import DESIGN
 
 from scverdict.catalog import steps
 from scverdict.catalog.workflows import BUILT_IN
+from scverdict.core.model import build_model
 from scverdict.correct.mnn import merge_batches
 from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.recipes import LI, STANDARD
 from scverdict.run.observe import normalised, observe
-from scverdict.study.model import build_model
 from scverdict.study.prepare import prepare
 
 ROWS = {row.name: row for row in BUILT_IN}

@@ -3,8 +3,8 @@ import pytest
 from scipy import stats
 from scipy.sparse import csc_array
 
+from scverdict.core.kernel import use_threads
 from scverdict.simulate.thinning import keep_for, thin
-from scverdict.stats.kernel import use_threads
 
 
 @pytest.mark.parametrize(("count", "keep"), [(1, 0.3), (7, 0.5), (41, 0.02), (60, 0.99), (100_000, 0.4)])

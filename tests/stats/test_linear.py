@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.sparse import csc_array
 
+from scverdict.core.model import build_model
 from scverdict.stats.linear import LinearModel
-from scverdict.study.model import build_model
 
 
 def least_squares(matrix, values):

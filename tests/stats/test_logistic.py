@@ -5,9 +5,9 @@ from scipy.optimize import minimize
 from scipy.sparse import csc_array
 from scipy.special import expit
 
+from scverdict.core.model import build_model
 from scverdict.stats.logistic import LogisticModel
 from scverdict.stats.quadrature import gauss_nodes
-from scverdict.study.model import build_model
 
 
 def dense_deviance(matrix, outcome):

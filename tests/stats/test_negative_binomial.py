@@ -10,7 +10,8 @@ from statsmodels.genmod.families import NegativeBinomial
 from statsmodels.genmod.generalized_linear_model import GLM
 from support.count_models import gamma_poisson
 
-from scverdict.stats.kernel import use_threads
+from scverdict.core.kernel import use_threads
+from scverdict.core.model import build_model
 from scverdict.stats.nb import elementary
 from scverdict.stats.nb import regression as regression_module
 from scverdict.stats.nb.histogram import Histogram
@@ -18,7 +19,6 @@ from scverdict.stats.nb.pseudo_cells import WIDE, place_pseudo_cells
 from scverdict.stats.nb.regression import POISSON, Regression
 from scverdict.stats.nb.spline_peak import spline_peak
 from scverdict.stats.nb.strata import Strata
-from scverdict.study.model import build_model
 
 
 def study(cells=600, genes=3, spread=0.6, varying=False):

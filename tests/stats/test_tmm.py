@@ -6,8 +6,8 @@ from scipy.sparse import csc_array
 from support.reference import SMALL, r_step
 from support.rscript import run_r
 
-from scverdict.stats.kernel import use_threads
-from scverdict.stats.sums import row_totals
+from scverdict.core.kernel import use_threads
+from scverdict.core.sums import row_totals
 from scverdict.stats.tmm import tmm_factors
 
 

@@ -9,8 +9,8 @@ from scipy.io import mmread
 from scipy.sparse import csc_array, issparse
 
 from scverdict.catalog.workflows import BUILT_IN
+from scverdict.core.observations import Observations
 from scverdict.run.observe import normalised
-from scverdict.study.observations import Observations
 from support.reference import folder
 
 #: Each native correction under the name that the reference results give it, with a workflow that uses it.

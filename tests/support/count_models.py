@@ -7,8 +7,8 @@ import pandas as pd
 from scipy.io import mmread
 from scipy.sparse import csc_array
 
-from scverdict.study.model import build_model
-from scverdict.study.observations import Observations
+from scverdict.core.model import build_model
+from scverdict.core.observations import Observations
 
 
 @cache

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csc_array
 
-from scverdict.study.model import build_model
-from scverdict.study.observations import Observations
+from scverdict.core.model import build_model
+from scverdict.core.observations import Observations
 
 
 def cells(counts, group, block=None, adjusters=None, varying=(), normalise=None, **fields):

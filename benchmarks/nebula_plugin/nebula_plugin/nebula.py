@@ -3,11 +3,11 @@
 import numpy as np
 from edgepython import glm_sc_fit
 
+from scverdict.core.observations import Observations
 from scverdict.de.estimates import Estimates
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.tails import log10_normal_p
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

@@ -13,6 +13,7 @@ from scverdict.benchmark.plan import Plan, plan_benchmark, stated, with_study
 from scverdict.benchmark.simulators import REAL, SIMULATORS, simulator
 from scverdict.benchmark.suite import BUILT_IN, Scenario, read_suite
 from scverdict.benchmark.task import run_task
+from scverdict.core.kernel import use_threads
 from scverdict.errors import InputError, Skip, unknown
 from scverdict.options import Options, flag
 from scverdict.run.outputs import check_folder, output_folder
@@ -20,7 +21,6 @@ from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import input_checksums
 from scverdict.score.outside import Outside, read_outside
 from scverdict.simulate.source import source_of
-from scverdict.stats.kernel import use_threads
 
 #: The folder, inside the output folder, that keeps finished work.
 STORE = "store"

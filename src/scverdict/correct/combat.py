@@ -3,11 +3,11 @@
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.observations import Observations
 from scverdict.correct.batch_moments import batch_moments, rescale
 from scverdict.correct.correction import Correction
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 _TOLERANCE = 1e-7
 _MOST_STEPS = 200

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.correct.batch_moments import batch_offsets, rescale
 from scverdict.correct.correction import Correction
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 
 def correct(observations: Observations, recipe: Recipe) -> Correction:

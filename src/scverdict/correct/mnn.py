@@ -6,13 +6,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import map_in_parallel
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.shuffling import shuffled_cells
 from scverdict.recipes import Recipe
-from scverdict.stats.blocks import in_blocks
-from scverdict.stats.kernel import map_in_parallel
 from scverdict.stats.neighbours import mutual_nearest, squared_distances, squared_lengths
-from scverdict.study.observations import Observations
 
 _NEIGHBOURS = 20
 #: The Gaussian kernels weigh by exp(-distance² / bandwidth).

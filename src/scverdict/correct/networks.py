@@ -2,8 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from scverdict.core.observations import Observations
 from scverdict.errors import Skip
-from scverdict.study.observations import Observations
 
 if TYPE_CHECKING:
     import torch

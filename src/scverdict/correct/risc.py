@@ -8,12 +8,12 @@ from scipy.sparse import csc_array
 from scipy.special import ndtri
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.observations import Observations
 from scverdict.correct.batch_moments import batch_offsets
 from scverdict.correct.correction import Correction
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.kernel import in_parallel, kernel
-from scverdict.study.observations import Observations
 
 _LIBRARY_SIZE = 1e6
 #: In each batch, a gene's highest values are capped at the quantile that leaves this many cells above it.

@@ -7,10 +7,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from scverdict.arrays import Ints
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.isolation import isolated
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 _NEIGHBOURS = 20
 

@@ -9,11 +9,11 @@ from scipy.sparse import csr_array
 from torch import Tensor, nn
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.isolation import isolated_torch
 from scverdict.correct.networks import PAPER_SHAPE, require_enough_cells, training_note
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 PAPER_EPOCHS = 3000
 #: The network of scGen's package, and the training of its tutorial on batch removal.

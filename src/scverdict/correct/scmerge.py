@@ -5,6 +5,8 @@ from scipy.sparse import csc_array, csr_array
 from scipy.sparse.linalg import LinearOperator
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.blocks import in_blocks
+from scverdict.core.observations import Observations
 from scverdict.correct.batch_moments import batch_moments
 from scverdict.correct.correction import Correction
 from scverdict.correct.pseudo_replicates import pseudo_replicates
@@ -13,9 +15,7 @@ from scverdict.correct.stable_genes import stability_index
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.blocks import in_blocks
 from scverdict.stats.svd import truncated_svd
-from scverdict.study.observations import Observations
 
 _UNWANTED_FACTORS = 20
 _MARKERS = 1000

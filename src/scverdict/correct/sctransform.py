@@ -4,12 +4,12 @@ import numpy as np
 from scipy.sparse import csc_array, hstack
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.blocks import in_blocks
+from scverdict.core.observations import Observations
 from scverdict.correct.batch_moments import batch_means
 from scverdict.correct.depth_regression import regress_on_depth
 from scverdict.correct.smoothing import kernel_smooth, outlying, sheather_jones
 from scverdict.errors import Skip
-from scverdict.stats.blocks import in_blocks
-from scverdict.study.observations import Observations
 
 _BANDWIDTH_FACTOR = 3
 _LEAST_LEVELS = 10

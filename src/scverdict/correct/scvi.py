@@ -7,11 +7,11 @@ import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_matrix
 
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.isolation import isolated_torch
 from scverdict.correct.networks import PAPER_SHAPE, require_enough_cells, training_note
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 PAPER_EPOCHS = 1000
 _LIBRARY_SIZE = 1e4

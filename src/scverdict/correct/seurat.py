@@ -9,6 +9,9 @@ from scipy.cluster.hierarchy import linkage
 from scipy.sparse import csc_array, csr_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import map_in_parallel
+from scverdict.core.observations import Observations
 from scverdict.correct.anchors import DIMENSIONS, Anchors, find_anchors, scaled
 from scverdict.correct.correction import Correction
 from scverdict.correct.embedding import principal_components
@@ -17,11 +20,8 @@ from scverdict.correct.shuffling import shuffled_batches
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.blocks import in_blocks
-from scverdict.stats.kernel import map_in_parallel
 from scverdict.stats.neighbours import nearest
 from scverdict.stats.normalise import per_ten_thousand
-from scverdict.study.observations import Observations
 
 _ANCHOR_GENES = 2000
 _WEIGHED_ANCHORS = 100

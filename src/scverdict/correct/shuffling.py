@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Ints
-from scverdict.study.observations import Observations
+from scverdict.core.observations import Observations
 
 
 def shuffled_cells(observations: Observations) -> Ints:

@@ -6,8 +6,8 @@ from scipy.special import digamma, expit, gammaln
 from scipy.stats import rankdata
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.errors import Skip
-from scverdict.stats.kernel import in_parallel, kernel
 
 #: Genes are rated if they are zero in at most this share of cells; the next is used if too few are.
 _ZERO_RATES = (0.8, 0.9)

@@ -8,7 +8,7 @@ that they compile to vector instructions; sums move to double precision every fe
 import numpy as np
 
 from scverdict.arrays import Floats
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: Counts per stretch: the scratch rows fit in the fastest cache.
 STRETCH = 512

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.correct.zinb_likelihood import SCRATCH_ROWS, STRETCH, evaluate
-from scverdict.stats.kernel import in_parallel, kernel
 
 #: A step that promises less log-likelihood than this, and is short, is taken unchecked and is the last.
 _SMALL_GAIN = 0.3

@@ -5,13 +5,13 @@ import math
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.shuffling import in_order, shuffled_batches, shuffled_cells
 from scverdict.correct.zinb_factors import fit
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.kernel import in_parallel, kernel
-from scverdict.study.observations import Observations
 
 _LEAST_WEIGHT = 1e-15
 _LEAST_SIZE = 3

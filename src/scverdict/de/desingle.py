@@ -9,15 +9,15 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import kernel
+from scverdict.core.observations import Observations
 from scverdict.de.effects import two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import over_genes
 from scverdict.stats.tails import log10_chi2_p
 from scverdict.stats.zinb_histogram import max_log_likelihood
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

@@ -6,13 +6,13 @@ in abundance, then scales the likelihood ratio into an F statistic.
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.de import edger_model
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.recipes import Recipe
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.nb.regression import POISSON
 from scverdict.stats.tails import log10_chi2_p, log10_f_p
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Flags, Floats
+from scverdict.core.observations import Observations
 from scverdict.errors import Skip
 from scverdict.stats.local_regression import local_means
 from scverdict.stats.nb.regression import Fit, Regression
 from scverdict.stats.nb.spline_peak import spline_peak
 from scverdict.stats.nb.strata import Strata
 from scverdict.stats.tmm import effective_library_size
-from scverdict.study.observations import Observations
 
 _GRID = 0.1 * 2.0 ** np.arange(-10, 11)
 #: Genes with fewer counts in all take no part in estimating dispersions.

@@ -7,13 +7,13 @@ dispersion and the median fitted mean. A gene with Σw ≤ p has no p-value.
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.de import edger_model
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.recipes import Recipe
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.nb.regression import Fit, Regression
 from scverdict.stats.tails import log10_f_p
-from scverdict.study.observations import Observations
 
 
 def _median_mean(regression: Regression, fit: Fit) -> float:

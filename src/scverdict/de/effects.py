@@ -4,10 +4,10 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.observations import Observations
+from scverdict.core.sums import sum_by_group
 from scverdict.stats.linear import over_genes
 from scverdict.stats.normalise import LOG2
-from scverdict.stats.sums import sum_by_group
-from scverdict.study.observations import Observations
 
 
 def two_groups(observations: Observations) -> tuple[Ints, Floats]:

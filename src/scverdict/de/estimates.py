@@ -11,7 +11,7 @@ from scverdict.arrays import Floats
 
 @dataclass(frozen=True)
 class Estimates:
-    """One value per gene. A positive effect means higher in the target than in the reference."""
+    """One value per gene. A positive effect means higher in the target; a joint test's is NaN."""
 
     effect: Floats
     #: "log2fc" only where a doubling reads 1.
@@ -27,6 +27,12 @@ class Estimates:
     qvalue: Floats | None = None
     #: Anything the user should know, such as a fallback that was taken.
     notes: tuple[str, ...] = ()
+    #: Where `qvalue` draws on other cell types: the q-value from this one alone.
+    own_qvalue: Floats | None = None
+    #: The effect's posterior mean, under a prior that is learned across genes.
+    shrunken_effect: Floats | None = None
+    #: Only for a method whose genes are not ranked by p-value: the higher, the earlier.
+    priority: Floats | None = None
 
 
 def t_interval(effect: Floats, standard_error: Floats, df: Floats | float = np.inf) -> Floats:

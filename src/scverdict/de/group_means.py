@@ -3,11 +3,11 @@
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
 from scverdict.de.effects import two_groups
 from scverdict.errors import Skip
 from scverdict.stats.linear import NEGLIGIBLE, over_genes
 from scverdict.stats.moments import ONE, VALUE, nonzero_moments, stored_values
-from scverdict.study.observations import Observations
 
 
 def group_means(observations: Observations) -> tuple[Floats, Floats, Floats]:

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.de.estimates import Estimates
 from scverdict.de.group_means import group_means
 from scverdict.recipes import Recipe
 from scverdict.stats.tails import log10_normal_p
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

@@ -1,6 +1,7 @@
 """limma-trend: least squares on log values, with variances squeezed towards a trend in the gene's mean."""
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
 from scverdict.de.effects import difference_scale
 from scverdict.de.estimates import Estimates
 from scverdict.de.moderated_t import moderated_t, residual_df, tested_term
@@ -8,7 +9,6 @@ from scverdict.recipes import Recipe
 from scverdict.stats.linear import LinearModel, over_genes
 from scverdict.stats.moments import ONE, VALUE, stored_values
 from scverdict.stats.normalise import LOG2
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

@@ -9,18 +9,18 @@ from dataclasses import replace
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import kernel
+from scverdict.core.observations import LogScale, Observations
 from scverdict.de.effects import difference_scale
 from scverdict.de.estimates import Estimates
 from scverdict.de.moderated_t import moderated_t, residual_df, tested_term
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import LinearModel, over_genes
 from scverdict.stats.lowess import lowess
 from scverdict.stats.moments import ONE, VALUE, VARYING, Terms, add_observation, entries, unrolled
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tmm import effective_library_size
-from scverdict.study.observations import LogScale, Observations
 
 _SPAN = 0.5
 #: Even steps along the curve, each of which knows its segment: a lookup instead of a search.

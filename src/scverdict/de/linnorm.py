@@ -12,6 +12,8 @@ from scipy.optimize import minimize_scalar
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
+from scverdict.core.sums import sum_by_group
 from scverdict.de.effects import two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.de.linnorm_stable import LEAST_GENES, line, log_moments, stable_genes
@@ -19,8 +21,6 @@ from scverdict.de.moderated_t import moderated_t, residual_df, tested_term
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.linear import LinearModel, over_genes
-from scverdict.stats.sums import sum_by_group
-from scverdict.study.observations import Observations
 
 _WIDENINGS = 4
 

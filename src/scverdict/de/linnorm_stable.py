@@ -7,8 +7,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import kernel
 from scverdict.errors import Skip
-from scverdict.stats.kernel import kernel
 from scverdict.stats.lowess import lowess
 from scverdict.stats.tails import LN10, log10_chi2_p, log10_t_p
 

@@ -11,6 +11,7 @@ from scipy import special
 from scipy.optimize import minimize
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
 from scverdict.de.effects import seurat_effect
 from scverdict.de.estimates import Estimates
 from scverdict.recipes import Recipe
@@ -18,7 +19,6 @@ from scverdict.stats.linear import NEGLIGIBLE, over_genes
 from scverdict.stats.logistic import LogisticModel
 from scverdict.stats.moments import ONE, VALUE
 from scverdict.stats.tails import log10_chi2_p
-from scverdict.study.observations import Observations
 
 _LOG_BOUNDS = np.log([1e-3, 1e30])
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.model import Model
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.errors import Skip
 from scverdict.stats.empirical_bayes import squeeze
 from scverdict.stats.linear import LinearFit
 from scverdict.stats.tails import log10_t_p
-from scverdict.study.model import Model
 
 
 def residual_df(model: Model) -> int:

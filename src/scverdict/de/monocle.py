@@ -12,14 +12,14 @@ from scipy.sparse import csc_array
 from scipy.special import xlogy
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.observations import Observations
+from scverdict.core.sums import sum_by_group
 from scverdict.de.estimates import Estimates
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.nb.regression import POISSON
 from scverdict.stats.nb.trend import Trend, fit_trend
-from scverdict.stats.sums import sum_by_group
 from scverdict.stats.tails import log10_chi2_p
-from scverdict.study.observations import Observations
 
 _fit_trend = partial(fit_trend, start=np.array([1e-6, 1.0]), ratios=(1e-6, 1e4), least_a=1e-6)
 

@@ -5,12 +5,12 @@ With two groups the fit is their means m, so t = ln(m₂ / m₁) / √(φ Σ 1 /
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.de.estimates import Estimates
 from scverdict.de.group_means import group_means
 from scverdict.recipes import Recipe
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tails import log10_t_p
-from scverdict.study.observations import Observations
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:

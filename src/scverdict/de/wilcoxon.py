@@ -8,14 +8,14 @@ from itertools import pairwise
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import kernel
+from scverdict.core.observations import Observations
 from scverdict.de.effects import fold_change, seurat_effect, two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.recipes import Recipe
-from scverdict.stats.kernel import kernel
 from scverdict.stats.linear import over_genes
 from scverdict.stats.moments import entries, stored_values
 from scverdict.stats.tails import log10_normal_p
-from scverdict.study.observations import Observations
 
 #: Ratios c / L of whole numbers are equal or differ by 1 / (c L) of their size. Below this product, single
 #: precision tells which, and it sorts twice as fast.

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.mnn import merge_batches
 from scverdict.correct.scmerge import MOST_CONTROLS, markers
 from scverdict.engines.session import call
 from scverdict.recipes import Recipe
-from scverdict.study.observations import Observations
 
 
 def combat(observations: Observations, recipe: Recipe) -> Correction:

@@ -1,8 +1,8 @@
 """Normalisation by edgeR."""
 
+from scverdict.core.observations import LogScale, Observations
 from scverdict.engines.session import call
 from scverdict.stats.normalise import LOG2
-from scverdict.study.observations import LogScale, Observations
 
 
 def log_cpm(observations: Observations) -> LogScale:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
 from scverdict.de.effects import difference_scale, seurat_effect
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.de.moderated_t import residual_df
@@ -13,7 +14,6 @@ from scverdict.engines.session import call, require_packages
 from scverdict.recipes import Recipe
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tails import log10_f_p
-from scverdict.study.observations import Observations
 
 #: Smaller p-values lose digits and then become 0, so they are taken from the statistic instead.
 _SMALLEST_P = 1e-300

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from scverdict import catalog
+from scverdict.core.kernel import use_threads
 from scverdict.errors import InputError, listing
 from scverdict.jobs.testing import write_results
 from scverdict.options import Options
@@ -21,7 +22,6 @@ from scverdict.run.pseudobulk import write_pseudobulk
 from scverdict.run.results import Results
 from scverdict.run.tables import write_table
 from scverdict.score.outside import Outside, read_outside, score_outside
-from scverdict.stats.kernel import use_threads
 from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from scverdict.catalog import Workflow
+from scverdict.core.kernel import use_threads
 from scverdict.errors import Skip
 from scverdict.jobs.analysis import checked_outside, workflows_to_analyze
 from scverdict.options import Options
@@ -10,7 +11,6 @@ from scverdict.recipes import RECIPES
 from scverdict.run.execute import Settings, checked_input
 from scverdict.run.needs import check_memory
 from scverdict.run.progress import note_line
-from scverdict.stats.kernel import use_threads
 from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from scverdict.core.kernel import use_threads
 from scverdict.errors import InputError, Skip
 from scverdict.options import Options
 from scverdict.report.power import power_page
 from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import run_record, write_record
 from scverdict.run.tables import write_table
-from scverdict.stats.kernel import use_threads
 from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scverdict import catalog
+from scverdict.core.kernel import use_threads
 from scverdict.errors import listing
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
@@ -13,7 +14,6 @@ from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import run_record, write_record
 from scverdict.run.results import Results
 from scverdict.run.tables import write_table
-from scverdict.stats.kernel import use_threads
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Note, Study
 

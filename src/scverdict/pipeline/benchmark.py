@@ -11,6 +11,7 @@ from scverdict.benchmark.data_sets import RealData
 from scverdict.benchmark.gather import gather, write_benchmark
 from scverdict.benchmark.job import check_inputs, outside_of
 from scverdict.benchmark.task import Entry, run_task
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import LOST, OUT, Receipt, Task, load, numbered, task_name
@@ -18,7 +19,6 @@ from scverdict.run.outputs import output_folder
 from scverdict.run.plan import branches
 from scverdict.run.progress import note_line
 from scverdict.run.provenance import input_checksums
-from scverdict.stats.kernel import use_threads
 
 #: The memory to try first for a scenario, by the size of the suite.
 _BYTES = {"quick": 10**9, "full": 8 * 10**9}

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from scverdict.core.kernel import use_threads
 from scverdict.options import Options
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import OUT, Receipt, Task, load, numbered, save
 from scverdict.run.provenance import input_checksums
-from scverdict.stats.kernel import use_threads
 from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import prepare
 from scverdict.study.study import Study

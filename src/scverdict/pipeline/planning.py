@@ -7,6 +7,7 @@ from typing import Any
 
 from scverdict import catalog
 from scverdict.catalog import Step, Workflow
+from scverdict.core.kernel import use_threads
 from scverdict.jobs.analysis import workflows_to_analyze
 from scverdict.jobs.checking import describe_run
 from scverdict.options import Options
@@ -14,7 +15,6 @@ from scverdict.pipeline.parts import STUDY_FILE, Part, Prepared, comparisons_in
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import Receipt, Task, load, task_name
 from scverdict.run.plan import branches
-from scverdict.stats.kernel import use_threads
 from scverdict.verdict.audition import TRIALS_AT_ONCE
 
 _BYTES_PER_RESULT_ROW = 600

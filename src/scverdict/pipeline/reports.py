@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from scverdict.core.kernel import use_threads
 from scverdict.jobs.analysis import conclude, workflows_to_analyze
 from scverdict.jobs.planning import check_pilot, power_table, write_power
 from scverdict.options import Options
@@ -15,7 +16,6 @@ from scverdict.run.outputs import output_folder
 from scverdict.run.progress import note_line
 from scverdict.run.provenance import input_checksums
 from scverdict.run.results import Results
-from scverdict.stats.kernel import use_threads
 from scverdict.verdict.audition import Audition
 
 

@@ -4,12 +4,12 @@ from functools import partial
 from pathlib import Path
 
 from scverdict import catalog
+from scverdict.core.kernel import use_threads
 from scverdict.pipeline.parts import comparisons_in
 from scverdict.pipeline.task import OUT, Receipt, Task, load, numbered
 from scverdict.recipes import RECIPES
 from scverdict.run.execute import Outcome, Settings, Shared, run_shared, run_workflow
 from scverdict.run.plan import branches
-from scverdict.stats.kernel import use_threads
 
 
 def _settings(task: Task) -> Settings:

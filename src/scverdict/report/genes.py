@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scverdict.core.fixed_design import REFERENCE, TARGET, FixedDesign
 from scverdict.report.blocks import Figure, Table
 from scverdict.report.theme import BLUE, GREY, LEGEND_ON_TOP, PALETTE, VERMILION, axis, small_multiples
-from scverdict.study.design import REFERENCE, TARGET, Design
 from scverdict.study.study import Outline, Study
 
 _LABELLED, _TOP_GENES = 10, 8
@@ -31,7 +31,7 @@ _COLUMNS = {
 }
 
 
-def _side_names(design: Design) -> dict[str, str]:
+def _side_names(design: FixedDesign) -> dict[str, str]:
     """The two compared levels by name, where the contrast is of two levels."""
     if design.side is None:
         return {"reference": "reference", "target": "target"}
@@ -42,7 +42,7 @@ def _side_names(design: Design) -> dict[str, str]:
     }
 
 
-def gene_table(genes: pd.DataFrame, design: Design, most: int) -> Table:
+def gene_table(genes: pd.DataFrame, design: FixedDesign, most: int) -> Table:
     tested = genes[genes["pvalue"].notna()]
     shown = tested[list(_COLUMNS)].head(most).dropna(axis=1, how="all")
     for column, same in (("gene", "symbol"), ("qvalue_all_cell_types", "qvalue")):
@@ -57,7 +57,7 @@ def gene_table(genes: pd.DataFrame, design: Design, most: int) -> Table:
     return Table(shown.rename(columns=lambda name: _COLUMNS[name].format(**sides)), caption, page=12)
 
 
-def volcano(genes: pd.DataFrame, design: Design) -> Figure:
+def volcano(genes: pd.DataFrame, design: FixedDesign) -> Figure:
     points = genes.assign(x=genes["log2fc"], y=-genes["log10_pvalue"]).dropna(subset=["x", "y"])
     cells = [(points[name] * _GRID // (np.abs(points[name]).max() or 1)) for name in "xy"]
     points = points[~pd.concat([*cells, points["called"]], axis=1).duplicated()]

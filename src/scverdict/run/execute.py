@@ -10,6 +10,7 @@ import numpy as np
 
 from scverdict.catalog import Step, Workflow
 from scverdict.combine.batch_fits import BatchFits
+from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.de.estimates import Estimates
 from scverdict.errors import NeedsMemory, Skip
@@ -18,7 +19,6 @@ from scverdict.run.needs import check_batches, check_installed, check_memory
 from scverdict.run.observe import by_batch, normalised, observe
 from scverdict.run.plan import Branch, branches
 from scverdict.study.comparison import Comparison
-from scverdict.study.observations import Observations
 
 log = logging.getLogger(__name__)
 

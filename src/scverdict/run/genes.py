@@ -7,11 +7,11 @@ import pandas as pd
 
 from scverdict.arrays import Floats
 from scverdict.catalog import DEFAULT, FAMILIAR
+from scverdict.core.fixed_design import REFERENCE, TARGET
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.run.execute import Outcome
 from scverdict.run.results import Results, qvalues
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
-from scverdict.study.design import REFERENCE, TARGET
 from scverdict.study.study import Outline, Study
 
 WITHHELD = "not called: the workflow failed the audition here"

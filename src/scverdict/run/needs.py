@@ -5,9 +5,9 @@ from importlib.util import find_spec
 import psutil
 
 from scverdict.catalog import Step, Workflow
+from scverdict.core.observations import Observations
 from scverdict.errors import NeedsMemory, Skip
 from scverdict.run.observe import batches_with_both_groups
-from scverdict.study.observations import Observations
 
 
 def check_installed(step: Step, engine: str) -> None:

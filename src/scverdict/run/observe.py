@@ -8,13 +8,13 @@ from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.catalog import Workflow
+from scverdict.core.blocks import in_blocks
+from scverdict.core.fixed_design import NEITHER, FixedDesign
+from scverdict.core.model import Model, build_model
+from scverdict.core.observations import Observations
 from scverdict.errors import Skip
-from scverdict.stats.blocks import in_blocks
 from scverdict.stats.split import split_rows
 from scverdict.study.comparison import Comparison
-from scverdict.study.design import NEITHER, Design
-from scverdict.study.model import Model, build_model
-from scverdict.study.observations import Observations
 
 #: A batch holds a group if it has this many of its cells.
 _LEAST_CELLS = 3
@@ -75,7 +75,7 @@ def _recoded(codes: Ints) -> Ints:
     return (np.cumsum(np.bincount(codes) > 0, dtype=np.int32) - 1)[codes]
 
 
-def _group(design: Design, sample: Ints) -> Ints | None:
+def _group(design: FixedDesign, sample: Ints) -> Ints | None:
     return None if design.side is None or NEITHER in design.side else design.side[sample]
 
 

@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from scverdict.core.kernel import thread_count
 from scverdict.errors import InputError
 from scverdict.score.similarity import signed_evidence
 from scverdict.score.truth import Calls
-from scverdict.stats.kernel import thread_count
 from scverdict.study.read.files import local_path, open_bytes, reading
 
 SMALLEST_SET, LARGEST_SET = 15, 500

@@ -6,11 +6,11 @@ import pandas as pd
 from scverdict.arrays import Flags, Floats
 from scverdict.catalog import steps
 from scverdict.combine.batch_fits import BatchFits
+from scverdict.core.model import independent_columns
 from scverdict.errors import InputError
 from scverdict.stats.fdr import benjamini_hochberg
 from scverdict.stats.tails import log10_normal_p
 from scverdict.study.columns import as_numbers
-from scverdict.study.model import independent_columns
 
 COVARIATES = ("age", "sex", "stage")
 _LABELS = ("cohort", "patient", "sample", "time", "event")

@@ -13,9 +13,9 @@ from anndata import AnnData
 from scipy.sparse import csr_array, vstack
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.kernel import kernel
 from scverdict.simulate.labelled import CASE, CONTROL
 from scverdict.simulate.limits import count, number, share
-from scverdict.stats.kernel import kernel
 
 _CELL_SIZE_SD = 0.45
 _GENE_LEVEL_SD = 1.5

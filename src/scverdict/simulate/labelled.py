@@ -6,7 +6,7 @@ from anndata import AnnData
 from scipy.sparse import csc_array, csr_array
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.stats.sums import detected_by_group
+from scverdict.core.sums import detected_by_group
 
 CONTROL, CASE = "control", "case"
 

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 
 _STRIDE = np.uint64(0x9E3779B97F4A7C15)
 #: Up to this count, tossing a coin per molecule is quicker than inverting the distribution.

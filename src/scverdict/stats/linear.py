@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Flags, Floats, Ints, Matrix
-from scverdict.stats.blocks import in_blocks
+from scverdict.core.blocks import in_blocks
+from scverdict.core.model import Model
+from scverdict.core.observations import LogScale
 from scverdict.stats.moments import ONE, VALUE, VARYING, nonzero_moments
-from scverdict.study.model import Model
-from scverdict.study.observations import LogScale
 
 #: A sum of squares that has shrunk to this share of what it was is rounding error.
 NEGLIGIBLE = 1e-12

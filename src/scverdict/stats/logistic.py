@@ -12,11 +12,11 @@ from functools import cache
 import numpy as np
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
+from scverdict.core.model import Model
 from scverdict.stats.linear import LinearModel, eliminate_blocks
 from scverdict.stats.moments import ONE, VALUE, VARYING, Index, Terms, add_observation, unrolled
 from scverdict.stats.quadrature import gauss_nodes
-from scverdict.study.model import Model
 
 _INTERCEPT_PRECISION, _PRECISION = 10.0**-2, 2.5**-2
 _MOST_STEPS = 50

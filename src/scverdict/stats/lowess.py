@@ -3,7 +3,7 @@
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: The curve is fitted at points about this share of the range apart, and is straight between them.
 _SPACING = 0.01

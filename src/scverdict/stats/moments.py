@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints, Matrix
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
+from scverdict.core.observations import LogScale, Observations
 from scverdict.stats.nb.elementary import log
-from scverdict.study.observations import LogScale, Observations
 
 #: Places in u.
 ONE, VALUE, VARYING = 0, 1, 2

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.blocks import in_blocks
+from scverdict.core.blocks import in_blocks
 
 #: Distances held at once by a thread.
 _BLOCK_ENTRIES = 2**22

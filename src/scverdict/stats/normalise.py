@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from scverdict.core.observations import LogScale, Observations
 from scverdict.stats.tmm import effective_library_size
-from scverdict.study.observations import LogScale, Observations
 
 LOG2 = float(1 / np.log(2))
 _PRIOR_COUNT = 3

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
-from scverdict.stats.sums import detected_by_group
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.sums import detected_by_group
 
 
 @kernel(inline="always")

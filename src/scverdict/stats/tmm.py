@@ -10,10 +10,10 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.stats.blocks import in_blocks
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.observations import Observations
 from scverdict.stats.split import first_at_least
-from scverdict.study.observations import Observations
 
 _RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
 #: Observations are tallied in blocks, with room for this many pairs in all.

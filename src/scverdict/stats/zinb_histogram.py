@@ -7,7 +7,7 @@ only ln r is searched.
 import math
 
 from scverdict.arrays import Floats
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: From all but logarithmic to all but Poisson.
 _LEAST_LOG_SIZE, _MOST_LOG_SIZE = -14.0, 14.0

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.study.model import independent_columns
+from scverdict.core.model import independent_columns
 from scverdict.study.samples import Samples
 
 #: How far beyond sampling noise the samples' mixes of batches must differ to be adjusted for.

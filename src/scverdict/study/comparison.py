@@ -7,8 +7,8 @@ from typing import Any
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.sums import row_totals, sum_by_group
-from scverdict.study.design import Design
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.sums import row_totals, sum_by_group
 from scverdict.study.gathering import Ungathered
 
 
@@ -30,7 +30,7 @@ class Comparison:
     batch: Ints
     #: Cells × covariates, coded as numbers.
     covariates: Floats
-    design: Design
+    design: FixedDesign
     #: Follows from the run's seed and the counts, never from labels or from the order of work.
     seed: int
 

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.fixed_design import NEITHER, REFERENCE, TARGET
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options
 from scverdict.study.columns import combined_codes, find_level
-from scverdict.study.design import NEITHER, REFERENCE, TARGET
 
 
 @dataclass(frozen=True)

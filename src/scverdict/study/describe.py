@@ -2,8 +2,8 @@
 
 import pandas as pd
 
+from scverdict.core.fixed_design import Kind
 from scverdict.study.contrasts import Contrast
-from scverdict.study.design import Kind
 
 
 def describe(

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scverdict.arrays import Ints
+from scverdict.core.fixed_design import FixedDesign, Kind
+from scverdict.core.model import estimable, independent_columns
 from scverdict.errors import Skip, listing
 from scverdict.study.batches import (
     batch_terms,
@@ -18,8 +20,6 @@ from scverdict.study.batches import (
 from scverdict.study.columns import codes_of
 from scverdict.study.contrasts import Contrast
 from scverdict.study.describe import describe
-from scverdict.study.design import Design, Kind
-from scverdict.study.model import estimable, independent_columns
 from scverdict.study.replicates import (
     group_codes,
     halves_of_donors,
@@ -42,7 +42,7 @@ class Rules:
 
 @dataclass(frozen=True)
 class Layout:
-    design: Design
+    design: FixedDesign
     #: For each sample given, its row of the design, or -1.
     member: Ints
     warnings: tuple[str, ...] = ()
@@ -123,7 +123,7 @@ def _check_sizes(samples: Samples, contrast: Contrast, rules: Rules) -> None:
     raise Skip(message)
 
 
-def _design(samples: Samples, contrast: Contrast, rules: Rules) -> Design:
+def _design(samples: Samples, contrast: Contrast, rules: Rules) -> FixedDesign:
     table = samples.table
     structure, tested = contrast.terms(table)
     donor = codes_of(table["donor"], rules.batches_by_name)
@@ -174,7 +174,7 @@ def _design(samples: Samples, contrast: Contrast, rules: Rules) -> Design:
                 raise _BatchInTheWay("Batch is too closely tied to the condition")
 
     kind: Kind = "cells" if rules.cells_are_replicates else "paired" if paired else "nested"
-    return Design(
+    return FixedDesign(
         kind=kind,
         samples=table.drop(columns="cell_type").reset_index(drop=True),
         donor=donor,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints, narrow_offsets
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.study.passes import in_pieces
 from scverdict.study.read.spool import CellCounts, Spool, pieces
 

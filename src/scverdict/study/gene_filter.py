@@ -3,8 +3,8 @@
 import numpy as np
 
 from scverdict.arrays import Flags, Floats
+from scverdict.core.fixed_design import NEITHER, FixedDesign
 from scverdict.recipes import Recipe
-from scverdict.study.design import NEITHER, Design
 
 LEAST_COUNT = 10
 LEAST_TOTAL = 15
@@ -13,7 +13,7 @@ _LARGE_GROUP_SHARE = 0.7
 _LEAST_DETECTED_SHARE = 0.05
 
 
-def testable_genes(sums: Floats, detected: Floats, design: Design, recipe: Recipe) -> Flags:
+def testable_genes(sums: Floats, detected: Floats, design: FixedDesign, recipe: Recipe) -> Flags:
     """From samples × genes of summed counts and of detecting cells. Only the compared samples count."""
     rows = slice(None) if design.side is None else design.side != NEITHER
     if recipe.gene_filter == "pooled cells":
@@ -34,7 +34,7 @@ def _samples_expressing(sums: Floats) -> Floats:
     return np.asarray((sums * np.median(size) >= LEAST_COUNT * size[:, None]).sum(axis=0))
 
 
-def _samples_needed(design: Design) -> float:
+def _samples_needed(design: FixedDesign) -> float:
     """As many as the smaller group has, so that a gene that is on in one group only is tested."""
     if design.side is not None:
         smallest = float(np.bincount(design.side[design.side != NEITHER]).min())

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.fixed_design import NEITHER, FixedDesign
 from scverdict.errors import InputError, Skip, listing
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
 from scverdict.study import passes
 from scverdict.study.cells import Cells
 from scverdict.study.contrasts import Contrast
-from scverdict.study.design import NEITHER, Design
 from scverdict.study.designing import Rules, lay_out
 from scverdict.study.gene_filter import testable_genes
 from scverdict.study.read.spool import CellCounts
@@ -136,7 +136,7 @@ def _outline(
     return Outline(cell_type, contrast.name, design, np.flatnonzero(genes), sample_of_row), said
 
 
-def _warnings(design: Design, sums: Floats) -> Iterator[str]:
+def _warnings(design: FixedDesign, sums: Floats) -> Iterator[str]:
     if design.kind == "cells":
         yield "Cells are taken as replicates, so the results are exploratory."
     compared = np.ones(len(sums), bool) if design.side is None else design.side != NEITHER

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Flags, Floats, Ints, narrow_offsets
-from scverdict.stats.kernel import kernel, map_in_parallel
+from scverdict.core.kernel import kernel, map_in_parallel
 from scverdict.study.read.spool import CellCounts, Spool, pieces
 
 #: A matrix's three arrays, and the rows of it that are meant.

@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.model import estimable
 from scverdict.study.columns import codes_of, combined_codes
 from scverdict.study.contrasts import Contrast
-from scverdict.study.model import estimable
 
 _LEAST_DONORS = 2
 _LEAST_CELLS = 3

@@ -9,8 +9,8 @@ from natsort import natsorted
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import kernel
-from scverdict.study.design import REFERENCE, Design
+from scverdict.core.fixed_design import REFERENCE, FixedDesign
+from scverdict.core.kernel import kernel
 
 NoteKind = Literal["info", "warning", "dropped", "skipped", "failed"]
 
@@ -32,7 +32,7 @@ class Outline:
 
     cell_type: str
     contrast: str
-    design: Design
+    design: FixedDesign
     #: The row of `Study.genes` for each tested gene.
     gene_rows: Ints
     #: For each row of `Study.samples`, the sample of the design that it is part of, or -1.

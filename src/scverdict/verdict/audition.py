@@ -7,12 +7,12 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.catalog import Workflow
+from scverdict.core.fixed_design import REFERENCE, TARGET
+from scverdict.core.kernel import map_in_parallel
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.run.execute import Outcome, Settings, run_workflows
-from scverdict.stats.kernel import map_in_parallel
 from scverdict.study.comparison import Comparison
-from scverdict.study.design import REFERENCE, TARGET
 from scverdict.verdict.fragility import Fragility, check_fragility
 from scverdict.verdict.power import Noise, mixed_fit, noise_of
 from scverdict.verdict.profile import Profile, profile_of

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Flags, Floats
+from scverdict.core.model import build_model
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
 from scverdict.errors import Skip
 from scverdict.study.comparison import Comparison
-from scverdict.study.model import build_model
 
 #: An effect is lost when less than this share of it remains.
 _REMAINS = 0.5

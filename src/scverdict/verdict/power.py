@@ -7,13 +7,13 @@ from scipy.special import ndtr, stdtrit
 
 from scverdict import catalog
 from scverdict.arrays import Floats
+from scverdict.core.fixed_design import REFERENCE, TARGET
 from scverdict.de import mixed
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
 from scverdict.run.observe import observe
 from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 from scverdict.study.comparison import Comparison
-from scverdict.study.design import REFERENCE, TARGET
 from scverdict.study.gene_filter import LEAST_COUNT
 
 #: Power at a false discovery rate depends on how many genes change; this share is assumed.

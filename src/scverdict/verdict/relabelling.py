@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Ints
+from scverdict.core.fixed_design import NEITHER, FixedDesign
 from scverdict.errors import Skip
-from scverdict.study.design import NEITHER, Design
 from scverdict.study.samples import mean_by
 
 _TRIES_PER_RELABELLING = 20
 
 
-def relabellings(design: Design, most: int, rng: np.random.Generator) -> list[Design]:
+def relabellings(design: FixedDesign, most: int, rng: np.random.Generator) -> list[FixedDesign]:
     """Up to `most` distinct relabellings. A mirror image is no new one, nor are the real labels."""
     shuffle = _between_donors(design) or _reversing_trends(design) or _within_blocks(design)
     seen, found = {_pattern(design)}, []
@@ -31,7 +31,7 @@ def relabellings(design: Design, most: int, rng: np.random.Generator) -> list[De
     return found
 
 
-def _pattern(design: Design) -> frozenset[bytes]:
+def _pattern(design: FixedDesign) -> frozenset[bytes]:
     """What the test would compare, which is the same for a mirror image."""
     terms = np.column_stack([design.structure, design.tested / np.ptp(design.tested)])
     terms -= mean_by(design.block, terms, np.ones(len(terms), int))[design.block]
@@ -46,7 +46,7 @@ def shuffled_within(group: Ints, rng: np.random.Generator) -> Ints:
     return source
 
 
-def _within_blocks(design: Design) -> Callable[[np.random.Generator], Ints]:
+def _within_blocks(design: FixedDesign) -> Callable[[np.random.Generator], Ints]:
     """Swap within donors if paired, else within batches. Samples of other conditions keep their labels."""
     keys = pd.DataFrame({"block": design.block})
     if design.side is not None:
@@ -57,7 +57,7 @@ def _within_blocks(design: Design) -> Callable[[np.random.Generator], Ints]:
     return lambda rng: shuffled_within(group, rng)
 
 
-def _reversing_trends(design: Design) -> Callable[[np.random.Generator], Ints] | None:
+def _reversing_trends(design: FixedDesign) -> Callable[[np.random.Generator], Ints] | None:
     """For a number that varies within donors, reverse it in some of them.
 
     Shuffling it would turn each donor's own trend into noise, and hide that donors' trends differ.
@@ -74,7 +74,7 @@ def _reversing_trends(design: Design) -> Callable[[np.random.Generator], Ints] |
     return shuffle
 
 
-def _between_donors(design: Design) -> Callable[[np.random.Generator], Ints] | None:
+def _between_donors(design: FixedDesign) -> Callable[[np.random.Generator], Ints] | None:
     """For an interaction of a factor within donors with one between them, trade the latter among donors.
 
     Swapping within donors would turn the main effect of the other factor into noise.

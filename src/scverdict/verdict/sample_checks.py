@@ -8,8 +8,8 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from scverdict.arrays import Floats
+from scverdict.core.fixed_design import NEITHER
 from scverdict.errors import listing
-from scverdict.study.design import NEITHER
 from scverdict.study.study import Note, Outline, Study, pool
 
 _PCA_GENES = 1000

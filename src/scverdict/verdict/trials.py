@@ -7,14 +7,14 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.sums import detected_by_group, sum_by_group
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.simulate.thinning import keep_for, thin
-from scverdict.stats.sums import detected_by_group, sum_by_group
 from scverdict.study.comparison import Comparison
-from scverdict.study.design import Design
 from scverdict.study.gene_filter import testable_genes
 from scverdict.verdict.effects import Effects, spike_ins
 from scverdict.verdict.relabelling import relabellings, shuffled_within
@@ -94,7 +94,7 @@ class Trials:
         )
         return csc_array(counts.tocsr()[shuffled_within(block, rng)])
 
-    def _as_prepared(self, counts: csc_array, design: Design, truth: Floats, usable: Flags) -> Trial:
+    def _as_prepared(self, counts: csc_array, design: FixedDesign, truth: Floats, usable: Flags) -> Trial:
         """Filter the genes and drop empty cells, as was done for the real data."""
         base = self._base
         sums, detected = (

@@ -3,6 +3,8 @@
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
+from scverdict.core.sums import detected_by_group
 from scverdict.de.deseq2 import apeglm
 from scverdict.de.deseq2.coefficients import FLOOR
 from scverdict.de.deseq2.filtering import filtered_qvalues
@@ -15,9 +17,7 @@ from scverdict.recipes import Recipe
 from scverdict.stats.nb.pseudo_cells import NARROW
 from scverdict.stats.nb.regression import Regression
 from scverdict.stats.nb.strata import Strata
-from scverdict.stats.sums import detected_by_group
 from scverdict.stats.tails import log10_t_p
-from scverdict.study.observations import Observations
 
 #: Weights take care of excess zeros, so the means may go much lower.
 _WEIGHTED_FLOOR = 1e-6

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.stats.nb.elementary import log
 from scverdict.stats.nb.regression import Regression
 from scverdict.stats.nb.strata import gene_ranges

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polyvander
 
 from scverdict.arrays import Floats
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 
 LEAST_DISPERSION = 1e-8
 

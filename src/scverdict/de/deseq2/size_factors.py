@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.stats.nb.histogram import Histogram
 from scverdict.stats.split import first_at_least
 

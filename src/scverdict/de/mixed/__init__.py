@@ -9,10 +9,10 @@ over that variance (`tails`).
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.observations import Observations
 from scverdict.de.estimates import Estimates
 from scverdict.de.mixed.fitting import MixedFit, fit
 from scverdict.recipes import STANDARD, Recipe
-from scverdict.study.observations import Observations
 
 __all__ = ["MixedFit", "fit", "test"]
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.fixed_design import NEITHER, REFERENCE, TARGET, FixedDesign
+from scverdict.core.model import Model
 from scverdict.de.mixed.levels import Levels
 from scverdict.de.mixed.mixture import mixture_weights
 from scverdict.de.mixed.regression import Candidates, regress_candidates
 from scverdict.de.mixed.scales import sample_scales
 from scverdict.de.mixed.tau_prior import TauGrid
 from scverdict.de.mixed.traits import gene_traits
-from scverdict.study.design import NEITHER, REFERENCE, TARGET, Design
-from scverdict.study.model import Model
 
 #: The prior is no sharper than the samples allow. Its components get this many degrees of freedom for each
 #: residual one, over the squared anisotropy, within these bounds.
@@ -79,7 +79,7 @@ def no_variance(model: Model, levels: Levels) -> Posterior:
     return Posterior(between, fits, np.ones_like(fits.effect), 1.0)
 
 
-def learn_variance(design: Design, model: Model, levels: Levels, dispersion: Floats) -> Posterior:
+def learn_variance(design: FixedDesign, model: Model, levels: Levels, dispersion: Floats) -> Posterior:
     """Each gene's posterior under its restricted likelihood and a prior learned from genes like it."""
     samples, df = sample_scales(design, model, levels), model.residual_df
     grid = TauGrid.of(

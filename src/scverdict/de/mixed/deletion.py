@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.model import Model
 from scverdict.de.mixed.regression import regress
 from scverdict.stats.linear import over_genes
-from scverdict.study.model import Model
 
 #: I - H is singular where a donor alone fixes some term, such as its own batch.
 _RIDGE = 1e-12

@@ -5,6 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Flags, Floats
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.model import Model
+from scverdict.core.observations import Observations
 from scverdict.de.mixed.between import learn_variance, no_variance
 from scverdict.de.mixed.centre import find_mode
 from scverdict.de.mixed.deletion import deletion_changes
@@ -15,9 +18,6 @@ from scverdict.de.mixed.regression import regress
 from scverdict.de.mixed.tails import tail_and_interval
 from scverdict.errors import Skip
 from scverdict.stats.linear import over_genes
-from scverdict.study.design import Design
-from scverdict.study.model import Model
-from scverdict.study.observations import Observations
 
 #: What two groups of three cells have. With fewer, the samples carry the variance and its uncertainty.
 _LEAST_DF = 4
@@ -27,7 +27,7 @@ _LEAST_DF = 4
 class MixedFit:
     """The fitted model, on the natural log scale. Each array's last axis is the `expressed` genes."""
 
-    design: Design
+    design: FixedDesign
     #: Per gene of the input: whether it has any counts. The others are left out.
     expressed: Flags
     effect: Floats

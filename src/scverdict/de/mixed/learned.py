@@ -12,10 +12,10 @@ from numpy.lib.stride_tricks import sliding_window_view
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.de.mixed.rates import SampleRates, negative_binomial_rates
 from scverdict.de.mixed.score_table import STEP, ScoreTable, class_edges, learn_scores
 from scverdict.stats.empirical_bayes import squeeze
-from scverdict.stats.kernel import in_parallel, kernel
 
 #: A table needs this many genes, each with this many nonzero cells in the average sample.
 _LEAST_GENES, _LEAST_DETECTED = 200, 5

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.special import gammaln
 
 from scverdict.arrays import Floats
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.model import Model
 from scverdict.de.mixed.rates import SampleRates
 from scverdict.de.mixed.regression import regress
-from scverdict.stats.kernel import in_parallel, kernel
 from scverdict.stats.nb.elementary import exp, log
-from scverdict.study.model import Model
 
 _ROUNDS = 4
 #: The variance between samples that weighs them until it has been estimated.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from scverdict.arrays import Floats
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 _ROUNDS = 50
 

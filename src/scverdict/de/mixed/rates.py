@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 from scverdict.study.gathering import each_portion
 
 #: A sample's cells fall in four bins of size, cut at these standard deviations of its log sizes.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
+from scverdict.core.model import Model
 from scverdict.stats.nb.elementary import log
-from scverdict.study.model import Model
 
 #: Genes are fitted side by side, so that the innermost loops vectorise.
 _TILE = 64

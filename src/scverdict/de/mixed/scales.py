@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.model import Model
 from scverdict.de.mixed.levels import Levels
 from scverdict.de.mixed.regression import regress, regress_candidates
 from scverdict.de.mixed.tau_prior import TauGrid
-from scverdict.study.design import Design
-from scverdict.study.model import Model
 
 #: The most precise genes are enough.
 _GENES = 500
@@ -29,7 +29,7 @@ class SampleScales:
     anisotropy: float
 
 
-def sample_scales(design: Design, model: Model, levels: Levels) -> SampleScales:
+def sample_scales(design: FixedDesign, model: Model, levels: Levels) -> SampleScales:
     """Penalised Fisher scoring of the restricted likelihood, summed over genes.
 
     A condition that varies more, or one outlying donor, gets a larger scale and so less weight. No sample
@@ -71,7 +71,7 @@ def sample_scales(design: Design, model: Model, levels: Levels) -> SampleScales:
     return SampleScales(np.exp(log_scale), anisotropy)
 
 
-def _conditions(design: Design) -> Ints:
+def _conditions(design: FixedDesign) -> Ints:
     """Each sample's condition as a code; all one where the condition is a number that few samples share."""
     terms = np.column_stack([design.structure, design.tested])
     _, codes, members = np.unique(terms, axis=0, return_inverse=True, return_counts=True)

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri_exp
 
 from scverdict.arrays import Floats
-from scverdict.stats.kernel import in_parallel, kernel
+from scverdict.core.kernel import in_parallel, kernel
 
 _NORMAL_QUANTILE = 1.959963984540054
 #: Candidates less likely than this can't move the end of a 95% interval.

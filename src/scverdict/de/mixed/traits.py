@@ -3,13 +3,13 @@
 import numpy as np
 
 from scverdict.arrays import Floats
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.model import Model
 from scverdict.de.mixed.levels import Levels
 from scverdict.de.mixed.regression import regress
-from scverdict.study.design import Design
-from scverdict.study.model import Model
 
 
-def gene_traits(design: Design, model: Model, levels: Levels, dispersion: Floats) -> Floats:
+def gene_traits(design: FixedDesign, model: Model, levels: Levels, dispersion: Floats) -> Floats:
     """Traits × genes. None draws on the residuals, which the likelihood already counts."""
     abundance = levels.expected.mean(axis=0)
     traits = [abundance, (abundance - abundance.mean()) ** 2, np.log(dispersion + 0.1)]
@@ -18,7 +18,7 @@ def gene_traits(design: Design, model: Model, levels: Levels, dispersion: Floats
     return np.array(traits)
 
 
-def _donor_spread(design: Design, model: Model, levels: Levels) -> Floats:
+def _donor_spread(design: FixedDesign, model: Model, levels: Levels) -> Floats:
     """The variance of the paired donors' mean levels, which the pairing would otherwise throw away."""
     n_samples = np.bincount(design.donor)
     members = (design.donor == np.flatnonzero(n_samples > 1)[:, None]) / n_samples[design.donor]

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: ln 2 in two parts, the first so short that its whole multiples are exact.
 _LN2_HIGH = 0.693359375

@@ -7,7 +7,7 @@ from scipy.sparse import csc_array, csr_array
 from scipy.special import gammaln
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: Whole counts below this are tallied; any other count gets an entry of its own.
 _TALLIED = 1 << 16

@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 from scverdict.stats.nb.elementary import exp, log, rough_log
 
 #: A stratum of zeros sends its mean to zero. Once its expected total is below this, it is left out.

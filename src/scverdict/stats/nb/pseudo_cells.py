@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
-from scverdict.stats.kernel import kernel
+from scverdict.core.kernel import kernel
 
 #: Genes are solved side by side in tiles of this many, one in each lane of the vector instructions.
 LANES = 64

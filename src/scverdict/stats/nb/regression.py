@@ -7,12 +7,12 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.stats.kernel import in_parallel
+from scverdict.core.kernel import in_parallel
+from scverdict.core.sums import sum_by_group
 from scverdict.stats.nb import newton
 from scverdict.stats.nb.histogram import Histogram
 from scverdict.stats.nb.pseudo_cells import LANES, WIDE, Panels, place_pseudo_cells
 from scverdict.stats.nb.strata import Strata, gene_ranges
-from scverdict.stats.sums import sum_by_group
 
 #: A dispersion at which the model is Poisson to rounding.
 POISSON = 1e-30

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
-from scverdict.study.model import Model
+from scverdict.core.model import Model
 
 _ELEMENTS_AT_ONCE = 1 << 19
 

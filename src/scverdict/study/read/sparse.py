@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, issparse
 
 from scverdict.arrays import Ints, narrow_offsets
+from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import kernel
 from scverdict.errors import InputError
-from scverdict.stats.blocks import in_blocks
-from scverdict.stats.kernel import kernel
 
 _SORTED, _UNSORTED, _DUPLICATED, _BROKEN = range(4)
 _VALUES_PER_BLOCK, _ROWS_PER_BLOCK = 4_000_000, 8192

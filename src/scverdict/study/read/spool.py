@@ -16,8 +16,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints, narrow_offsets
+from scverdict.core.kernel import kernel, map_in_parallel
 from scverdict.errors import InputError
-from scverdict.stats.kernel import kernel, map_in_parallel
 
 #: How many nonzeros are in memory at a time, on each thread.
 PIECE = 2_000_000

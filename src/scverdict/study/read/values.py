@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from scverdict.arrays import Floats
-from scverdict.stats.blocks import in_blocks
-from scverdict.stats.kernel import kernel
+from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import kernel
 from scverdict.study.read.limits import MAX_COUNT
 from scverdict.study.read.spool import PIECE, CellCounts, Spool
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from scverdict.stats.kernel import Result, map_in_parallel
+from scverdict.core.kernel import Result, map_in_parallel
 
 
 def in_blocks(work: Callable[[slice], Result], size: int, length: int) -> list[Result]:

@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Floats, Ints
-from scverdict.study.model import Model, build_model
+from scverdict.core.model import Model, build_model
 
 REFERENCE, TARGET, NEITHER = 0, 1, -1
 Kind = Literal["paired", "nested", "cells"]
 
 
 @dataclass(frozen=True)
-class Design:
+class FixedDesign:
     """A sample is the cells of one donor in one condition. The largest comes first, whatever the labels.
 
     `kind` is "paired" where donors are compared with themselves, "nested" where each donor gives one
@@ -45,7 +45,7 @@ class Design:
             return build_model(self.tested, self.block, np.hstack([self.structure, self.adjusters]))
         return build_model(self.tested, adjusters=self.structure)
 
-    def relabelled(self, source: Ints) -> "Design":
+    def relabelled(self, source: Ints) -> "FixedDesign":
         """The design in which sample i has the condition of sample `source[i]`."""
         labels = self.samples.filter(["condition", "interaction"])
         return replace(

@@ -8,9 +8,9 @@ import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints, Matrix
-from scverdict.stats.sums import row_totals
-from scverdict.study.design import Design
-from scverdict.study.model import Model
+from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.model import Model
+from scverdict.core.sums import row_totals
 
 
 @dataclass(frozen=True)
@@ -36,11 +36,13 @@ class Observations:
     batch: Ints
     #: Each observation's row of `design`.
     sample: Ints
-    design: Design
+    design: FixedDesign
     seed: int
     scale: LogScale | None = None
     corrected: Matrix | None = None
     weights: Floats | None = None
+    #: Each observation's donor, where a donor's observations are correlated and `model` does not block on it.
+    repeated: Ints | None = None
     #: A matrix and its `totals`, which spare a pass for as long as that matrix is `counts`.
     known_totals: tuple[csc_array | None, Floats | None] = field(default=(None, None), repr=False)
 

@@ -1,0 +1,1 @@
+"""The types and kernels that every other folder builds on. It imports none of them."""

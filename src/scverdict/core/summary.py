@@ -1,0 +1,20 @@
+"""All that a sample-level model needs of one cell type's counts."""
+
+from dataclasses import dataclass
+
+from scverdict.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Rows are those of the design. Sums and squares add up over any division of the cells."""
+
+    #: The row of the study's genes for each column: all the genes that have a count here.
+    gene_rows: Ints
+    #: Samples × genes.
+    sums: Floats
+    #: Per sample; None for sums of an unknown number of cells.
+    cells: Floats | None = None
+    #: Samples × genes: Σ count² / total over the cells, where a cell's total is over all genes. None where
+    #: the input held only sums.
+    squares: Floats | None = None
