@@ -18,3 +18,5 @@ class Summary:
     #: Samples × genes: Σ count² / total over the cells, where a cell's total is over all genes. None where
     #: the input held only sums.
     squares: Floats | None = None
+    #: Per sample: Σ total² over the cells, known wherever `squares` is.
+    total_squares: Floats | None = None
