@@ -1,7 +1,7 @@
 """Generalised least squares for many genes, at given variances.
 
 A gene's covariance is V = diag(sampling) + Σ τₖ Zₖ Zₖᵀ. The terms within donors make it block-diagonal, with
-inverse W, and those across donors enter as penalised columns beside the design's. So the cost is linear in the
+inverse W, and those across donors are penalised columns beside the design's. So the cost is linear in the
 donors. With U = W X over all those columns and C = (Xᵀ U + penalty)⁻¹, REML's projection is P = W - U C Uᵀ.
 """
 

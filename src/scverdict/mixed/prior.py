@@ -1,6 +1,6 @@
 """The prior of a term's variance, learned across genes.
 
-A gene's expected mean square is (floor + typical) × ν / χ²(ν). The typical variance is log-linear in the gene's
+A gene's expected mean square is (floor + typical) × ν / χ²(ν). The typical variance is log-linear in its
 traits. ν rises where the floor, which is known, makes up most of the mean square.
 """
 
