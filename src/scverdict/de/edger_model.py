@@ -50,14 +50,15 @@ def residual_variance(regression: Regression, fit: Fit, dispersion: Floats) -> t
     return np.where(df > 0, np.maximum(deviance, 0) / np.maximum(df, 1), 0), df
 
 
-def likelihood_ratio(regression: Regression, fit: Fit, dispersion: Floats | float) -> Floats:
-    null = regression.fit(dispersion, strata=regression.strata.without_tested())
-    return 2 * (fit.log_likelihood - null.log_likelihood)
+def likelihood_ratio(
+    regression: Regression, fit: Fit, dispersion: Floats | float, null: Strata, shift: Floats | None = None
+) -> Floats:
+    return 2 * (fit.log_likelihood - regression.fit(dispersion, strata=null, shift=shift).log_likelihood)
 
 
-def log2_fold_change(regression: Regression, dispersion: Floats) -> tuple[Floats, Floats]:
-    """The tested coefficient and its standard error, from a fit with 0.125 added to the average count."""
-    fit = regression.fit(dispersion, prior_count=_EFFECT_PRIOR_COUNT)
+def log2_fold_change(regression: Regression, dispersion: Floats, strata: Strata) -> tuple[Floats, Floats]:
+    """The last coefficient and its standard error, from a fit with 0.125 added to the average count."""
+    fit = regression.fit(dispersion, strata=strata, prior_count=_EFFECT_PRIOR_COUNT)
     return fit.coefficients[-1] / np.log(2), np.sqrt(fit.variance) / np.log(2)
 
 

@@ -43,11 +43,13 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     own_df = regression.total_weight - regression.strata.n_terms
     empty = dispersions.total == 0
     total_df = np.where(empty | (own_df <= 0), np.nan, own_df + prior_df * (1 + 1 / excess) ** 2)
-    effect, error = np.where(empty, np.nan, edger_model.log2_fold_change(regression, dispersion))
+    strata = regression.strata
+    effect, error = np.where(empty, np.nan, edger_model.log2_fold_change(regression, dispersion, strata))
+    ratio = edger_model.likelihood_ratio(regression, fit, dispersion, strata.without_tested())
     return Estimates(
         effect=effect,
         effect_scale="log2fc",
-        log10_pvalue=log10_f_p(edger_model.likelihood_ratio(regression, fit, dispersion), 1, total_df),
+        log10_pvalue=log10_f_p(ratio, 1, total_df),
         standard_error=error,
         status=np.where(empty, "no counts", "too little weight"),
         interval=t_interval(effect, error, total_df),

@@ -11,9 +11,11 @@ import numpy as np
 from scverdict.arrays import Floats, Ints
 from scverdict.core.kernel import kernel
 from scverdict.core.observations import LogScale, Observations
+from scverdict.de import blocked_voom
+from scverdict.de.blocked_voom import LOWEST_HEIGHT, SPAN
 from scverdict.de.effects import difference_scale
 from scverdict.de.estimates import Estimates
-from scverdict.de.moderated_t import moderated_t, residual_df, tested_term
+from scverdict.de.moderated_t import ModeratedFit, last_terms, moderate, residual_df
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.linear import LinearModel, over_genes
@@ -22,14 +24,22 @@ from scverdict.stats.moments import ONE, VALUE, VARYING, Terms, add_observation,
 from scverdict.stats.normalise import LOG2
 from scverdict.stats.tmm import effective_library_size
 
-_SPAN = 0.5
 #: Even steps along the curve, each of which knows its segment: a lookup instead of a search.
 _STEPS = 4096
-#: Only a curve through next to no genes comes this low, and a weight must stay finite.
-_LOWEST_HEIGHT = 1e-3
+
+
+def fit(observations: Observations, recipe: Recipe) -> ModeratedFit:
+    return _fit(observations, observations.model.columns.shape[1])
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
+    return _fit(observations, 1).test(np.ones((1, 1)))
+
+
+def _fit(observations: Observations, n_kept: int) -> ModeratedFit:
+    """Each gene has a covariance of its own, so only that of the last `n_kept` terms is held."""
+    if observations.repeated is not None:
+        return blocked_voom.fit(observations, n_kept)
     df = residual_df(observations.model)
     counts, model = observations.counts, LinearModel(observations.model)
     expressed = np.diff(counts.indptr) > 0
@@ -39,8 +49,8 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     offset = np.log2(effective_library_size(observations) + 1)
     offset -= offset.mean()
     mean, squares, block_effects, coefficients = _unweighted_fit(observations, model, offset)
-    knots, heights = lowess(mean[expressed], (squares[expressed] / df) ** 0.25, _SPAN)
-    curve = _tabulated(knots, np.maximum(heights, _LOWEST_HEIGHT))
+    knots, heights = lowess(mean[expressed], (squares[expressed] / df) ** 0.25, SPAN)
+    curve = _tabulated(knots, np.maximum(heights, LOWEST_HEIGHT))
     n_varying = model.varying.shape[1]
     design = model.stratum, model.varying, unrolled(model.varying), offset
 
@@ -51,10 +61,10 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         fitted = np.ascontiguousarray(levels), slopes
         arguments = *entries(counts, genes), *design, *fitted, *curve
         _add_weighted(*arguments, np.zeros(len(offset)), moments)
-        return tested_term(model.solve(moments))
+        return last_terms(model.solve(moments), n_kept)
 
-    effect, unscaled_variance, squares = over_genes(weighted_fit, counts.shape[1])
-    return moderated_t(effect, unscaled_variance, squares, df, difference_scale(observations, log2=True))
+    coefficients, covariance, squares = over_genes(weighted_fit, counts.shape[1])
+    return moderate(coefficients, covariance, squares, df, difference_scale(observations, log2=True))
 
 
 def _unweighted_fit(observations: Observations, model: LinearModel, offset: Floats) -> list[Floats]:
@@ -62,7 +72,7 @@ def _unweighted_fit(observations: Observations, model: LinearModel, offset: Floa
     with_offset = LinearModel(replace(observations.model, varying=np.column_stack([model.varying, offset])))
     scale = LogScale(np.full(len(offset), 2.0), LOG2)
 
-    def fit(genes: slice) -> list[Floats]:
+    def least_squares(genes: slice) -> list[Floats]:
         moments = with_offset.moments(observations.counts, scale, genes)
         moments, by_offset = moments[..., :-1, :-1], moments[..., -1, :]
         moments[..., VALUE, ONE] -= by_offset[..., ONE]
@@ -71,7 +81,7 @@ def _unweighted_fit(observations: Observations, model: LinearModel, offset: Floa
         mean, solved = moments[..., VALUE, ONE].sum(axis=1) / len(offset), model.solve(moments)
         return [mean, solved.residual_squares, solved.block_effects, solved.coefficients]
 
-    return over_genes(fit, observations.counts.shape[1])
+    return over_genes(least_squares, observations.counts.shape[1])
 
 
 def _tabulated(knots: Floats, heights: Floats) -> tuple[Floats, Floats, Floats, Ints]:

@@ -17,7 +17,7 @@ from scverdict.core.sums import sum_by_group
 from scverdict.de.effects import two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.de.linnorm_stable import LEAST_GENES, line, log_moments, stable_genes
-from scverdict.de.moderated_t import moderated_t, residual_df, tested_term
+from scverdict.de.moderated_t import last_terms, moderate, residual_df
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.stats.linear import LinearModel, over_genes
@@ -44,10 +44,10 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
         part = shares[:, genes]
         logs = slope[part.indices] * np.log(multiplier * part.data) + intercept[part.indices]
         values = _with_data(part, np.log1p(np.exp(logs)))
-        return tested_term(model.solve(model.moments(values, None, slice(0, part.shape[1]))))
+        return last_terms(model.solve(model.moments(values, None, slice(0, part.shape[1]))), 1)
 
-    difference, unscaled_variance, squares = over_genes(fit, counts.shape[1])
-    estimates = moderated_t(difference, unscaled_variance, squares, df, "log2fc")
+    difference, covariance, squares = over_genes(fit, counts.shape[1])
+    estimates = moderate(difference, covariance, squares, df, "log2fc").test(np.ones((1, 1)))
     reference, target = totals / sizes[:, None] + 1 / depth
     return replace(estimates, effect=np.log2(target / reference), standard_error=None, interval=None)
 

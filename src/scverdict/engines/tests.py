@@ -1,15 +1,19 @@
-"""The original tests. Each gets the model as a numeric matrix, with the tested term last."""
+"""The original tests. Each gets the model as a numeric matrix, with the tested terms last."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.core.observations import Observations
+from scverdict.de.blocked_voom import correlation_note
 from scverdict.de.effects import difference_scale, seurat_effect
 from scverdict.de.estimates import Estimates, t_interval
 from scverdict.de.moderated_t import residual_df
+from scverdict.de.questions import change_of_terms, joint_estimates
 from scverdict.engines.session import call, require_packages
 from scverdict.recipes import Recipe
 from scverdict.stats.normalise import LOG2
@@ -19,7 +23,27 @@ from scverdict.stats.tails import log10_f_p
 _SMALLEST_P = 1e-300
 
 
-def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
+@dataclass(frozen=True)
+class _Refitted:
+    """R fits the model anew for each question, with terms whose last ones are the question."""
+
+    observations: Observations
+    recipe: Recipe
+    #: Of the observations, the recipe, the number of tested terms and the least log2 fold change.
+    original: Callable[[Observations, Recipe, int, float], Estimates]
+
+    def test(self, weights: Floats, min_log2fc: float = 0.0) -> Estimates:
+        model = self.observations.model
+        columns = model.columns @ change_of_terms(weights, model.columns.shape[1])
+        asked = replace(self.observations, model=replace(model, columns=columns))
+        if len(weights) == 1:
+            return self.original(asked, self.recipe, 1, min_log2fc)
+        last = self.original(asked, replace(self.recipe, deseq2_shrinks_effect=False), len(weights), 0.0)
+        joint = joint_estimates(last.log10_pvalue, last.effect_scale, min_log2fc)
+        return replace(joint, status=last.status, qvalue=last.qvalue, notes=last.notes + joint.notes)
+
+
+def deseq2(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: float = 0.0) -> Estimates:
     if recipe.deseq2_shrinks_effect:
         require_packages("apeglm")
     counts = observations.counts.toarray(order="C") + recipe.deseq2_pseudocount
@@ -36,6 +60,8 @@ def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
         weights=observations.weights,
         poscounts=poscounts,
         shrink=recipe.deseq2_shrinks_effect,
+        n_tested=n_tested,
+        lfc=lfc,
     )
     if fit["local_trend"]:
         notes.append("DESeq2's parametric dispersion trend did not fit, so it took a local one.")
@@ -50,8 +76,10 @@ def deseq2(observations: Observations, recipe: Recipe) -> Estimates:
     )
 
 
-def edger(observations: Observations, recipe: Recipe) -> Estimates:
-    fit = _fit("edger", observations, counts=observations.counts, robust=recipe.robust)
+def edger(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: float = 0.0) -> Estimates:
+    fit = _fit(
+        "edger", observations, counts=observations.counts, robust=recipe.robust, n_tested=n_tested, lfc=lfc
+    )
     return _estimates(fit, observations)
 
 
@@ -60,15 +88,30 @@ def edger_weighted(observations: Observations, recipe: Recipe) -> Estimates:
     return _estimates(_fit("edger_weighted", observations, **given), observations)
 
 
-def limma_voom(observations: Observations, recipe: Recipe) -> Estimates:
-    fit = _fit("limma_voom", observations, counts=observations.counts)
-    return _moderated_t(fit, difference_scale(observations, log2=True))
+def limma_voom(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: float = 0.0) -> Estimates:
+    given = {"counts": observations.counts, "block": observations.repeated}
+    fit = _fit("limma_voom", observations, **given, n_tested=n_tested, lfc=lfc)
+    notes = (correlation_note(fit["correlation"][0]),) if observations.repeated is not None else ()
+    return replace(_moderated_t(fit, difference_scale(observations, log2=True)), notes=notes)
 
 
-def limma_trend(observations: Observations, recipe: Recipe) -> Estimates:
-    fit = _fit("limma_trend", observations, values=observations.values, robust=recipe.robust)
+def limma_trend(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: float = 0.0) -> Estimates:
+    fit = _fit(
+        "limma_trend",
+        observations,
+        values=observations.values,
+        robust=recipe.robust,
+        n_tested=n_tested,
+        lfc=lfc,
+    )
     log2 = observations.scale is not None and observations.scale.unit == LOG2
     return _moderated_t(fit, difference_scale(observations, log2))
+
+
+fit_deseq2 = partial(_Refitted, original=deseq2)
+fit_edger = partial(_Refitted, original=edger)
+fit_limma_voom = partial(_Refitted, original=limma_voom)
+fit_limma_trend = partial(_Refitted, original=limma_trend)
 
 
 def mast(observations: Observations, recipe: Recipe) -> Estimates:

@@ -33,6 +33,24 @@ def eliminate_blocks(weight: Floats, sums: Floats, products: Floats) -> tuple[Fl
     return means, products - sums.swapaxes(1, 2) @ means
 
 
+def sweep(systems: Floats, floor: Floats) -> Ints:
+    """Solve normal equations in place, and count the terms whose pivots exceed `floor`.
+
+    [[XᵀX, Xᵀy], [yᵀX, yᵀy]] becomes [[(XᵀX)⁻¹, β], [-β, residual squares]], with zeros for a lost term.
+    """
+    rank = np.zeros(len(systems), int)
+    for term in range(systems.shape[1] - 1):
+        estimable = systems[:, term, term] > floor[:, term]
+        pivot = np.where(estimable, systems[:, term, term], np.inf)
+        column = systems[:, :, term].copy()
+        systems[:, :, term], systems[:, term, term] = 0, 1
+        row = systems[:, term] / pivot[:, None]
+        systems -= column[:, :, None] * row[:, None]
+        systems[:, term] = row
+        rank += estimable
+    return rank
+
+
 @dataclass(frozen=True)
 class LinearFit:
     """One row per gene. A term that the others span, among the observations with weight, gets 0."""
@@ -44,8 +62,8 @@ class LinearFit:
     #: What the tested term takes from the residual sum of squares, and whether it can be estimated.
     explained_squares: Floats
     estimable: Flags
-    #: The tested coefficient's variance, were the residual variance 1.
-    unscaled_variance: Floats
+    #: Terms × terms: the coefficients' covariance, were the residual variance 1.
+    covariance: Floats
     residual_squares: Floats
 
 
@@ -102,16 +120,12 @@ class LinearModel:
             np.where(weight > 0, weight, np.inf), sums[..., 1:], products[:, 1:, 1:]
         )
         floor = NEGLIGIBLE * np.einsum("gkk->gk", products)[:, 1:]
-        rank = np.count_nonzero(weight, axis=1)
-        for term in range(system.shape[1] - 1):
-            estimable = system[:, term, term] > floor[:, term]
-            pivot = np.where(estimable, system[:, term, term], np.inf)
-            row = system[:, term] / pivot[:, None]
-            system -= system[:, :, term, None] * row[:, None]
-            system[:, term] = row
-            rank += estimable
+        rank = np.count_nonzero(weight, axis=1) + sweep(system, floor)
         coefficients, squares = system[:, :-1, -1], system[:, -1, -1]
         block_effects = means[..., -1] - np.einsum("gbk,gk->gb", means[..., :-1], coefficients)
         squares = np.where(squares > floor[:, -1], squares, 0)
-        explained = coefficients[:, -1] ** 2 * np.where(estimable, pivot, 0)
-        return LinearFit(block_effects, coefficients, rank, explained, estimable, 1 / pivot, squares)
+        estimable = system[:, -2, -2] > 0
+        explained = coefficients[:, -1] ** 2 / np.where(estimable, system[:, -2, -2], np.inf)
+        return LinearFit(
+            block_effects, coefficients, rank, explained, estimable, system[:, :-1, :-1], squares
+        )

@@ -26,6 +26,16 @@ def log10_t_p(t: ArrayLike, df: ArrayLike) -> Floats:
     return log10_f_p(np.square(t), 1, df)
 
 
+def log10_treat_p(effect: Floats, error: Floats, df: ArrayLike, threshold: float) -> Floats:
+    """Against effects of at most `threshold` in size (McCarthy and Smyth 2009); at 0, the two-sided test."""
+    if not threshold:
+        return log10_t_p(effect / error, df)
+    beyond = (np.abs(effect) + np.array([[-threshold], [threshold]])) / error
+    tails = log10_t_p(beyond, df) * LN10 - np.log(2)
+    with np.errstate(invalid="ignore"):
+        return np.minimum(np.logaddexp(*np.where(beyond < 0, np.log1p(-np.exp(tails)), tails)) / LN10, 0)
+
+
 def log10_f_p(f: ArrayLike, df1: ArrayLike, df2: ArrayLike) -> Floats:
     """The upper tail; `df2` may be infinite, and a statistic that rounding made negative counts as 0."""
     f, df1, df2 = np.broadcast_arrays(np.maximum(f, 0.0), df1, df2)

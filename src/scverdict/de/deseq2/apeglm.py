@@ -10,6 +10,7 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.stats.nb.regression import Regression
+from scverdict.stats.nb.strata import Strata
 
 #: The other coefficients, in R's coding, have the prior N(0, 15²).
 _OTHER_PRECISION = 1 / 15**2
@@ -39,16 +40,15 @@ def _mode(centre: Floats, information: Floats, scale: float) -> Floats:
 
 
 def shrink(
-    regression: Regression, dispersion: Floats, effect: Floats, error: Floats
+    regression: Regression, strata: Strata, dispersion: Floats, effect: Floats, error: Floats
 ) -> tuple[Floats, Floats]:
-    """The shrunk coefficient and its posterior standard deviation, given the unshrunk ones.
+    """The shrunk last coefficient of `strata` and its posterior standard deviation, given the unshrunk ones.
 
     At its mode the Cauchy prior pulls like a normal one of precision 2 / (scale² + β²). Each round fits with
     that, takes the likelihood as normal about the fit, and moves to the mode that this implies.
     """
     scale = _prior_scale(effect, error)
     # R's coding: an intercept, and the blocks as differences from the first, which is pinned at zero.
-    strata = regression.strata
     strata = replace(strata, columns=np.column_stack([np.ones(len(strata.block)), strata.columns]))
     precision = np.full((strata.n_terms, regression.n_genes), _OTHER_PRECISION)
     precision[0] = _PINNED

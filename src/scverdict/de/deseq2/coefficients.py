@@ -4,6 +4,7 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.stats.nb.regression import Fit, Regression
+from scverdict.stats.nb.strata import Strata
 
 #: DESeq2 raises smaller fitted means to this, which keeps the estimates for a group of zeros finite.
 FLOOR = 0.5
@@ -14,7 +15,7 @@ _MOST_INFLATION = 10
 
 
 def fit_coefficients(
-    regression: Regression, dispersion: Floats, start: Floats, floor: Floats
+    regression: Regression, dispersion: Floats, start: Floats, floor: Floats, strata: Strata | None = None
 ) -> tuple[Floats, Fit]:
     """The coefficients, terms × genes; and the fit at which scoring stopped.
 
@@ -23,15 +24,21 @@ def fit_coefficients(
     the floor, and so a false small p-value. Such genes get the solution that scoring was looking for instead.
     """
     fit = regression.fit(
-        dispersion, start=start, floor=floor, tolerance=_TOLERANCE, scoring=True, keep_factor=True
+        dispersion,
+        strata=strata,
+        start=start,
+        floor=floor,
+        tolerance=_TOLERANCE,
+        scoring=True,
+        keep_factor=True,
     )
     coefficients = fit.coefficients.copy()
     unsettled = np.flatnonzero(~fit.converged)
     if len(unsettled):
         rest = regression.of_genes(unsettled)
         free, floored = (
-            rest.fit(dispersion[unsettled]),
-            rest.fit(dispersion[unsettled], floor=floor[unsettled]),
+            rest.fit(dispersion[unsettled], strata=strata),
+            rest.fit(dispersion[unsettled], strata=strata, floor=floor[unsettled]),
         )
         finite = (free.variance > 0) & (free.variance < _MOST_INFLATION * floored.variance)
         coefficients[:, unsettled] = np.where(finite, free.coefficients, floored.coefficients)

@@ -35,10 +35,27 @@ class GeneModels:
         variance = 1 / np.maximum(mean, self.floor[genes, None]) + self.dispersions.final[genes, None]
         return self.scored.leverage(strata, genes).T.take(stratum, axis=1) / variance
 
-    def summary(self) -> Floats:
-        """Four rows: the base mean, the dispersion, the tested coefficient and its variance."""
-        return np.array(
-            [self.moments.mean, self.dispersions.final, self.fit.coefficients[-1], self.fit.variance]
+    def contrast(self, strata: Strata, change: Floats) -> Floats:
+        """2 × genes: the last coefficient and its variance, where `strata` has the columns times `change`."""
+        fit = self.fit
+        if not np.array_equal(change, np.eye(len(change))):
+            blocks, columns = np.split(fit.coefficients, [strata.n_blocks])
+            start = np.vstack([blocks, np.linalg.solve(change, columns)])
+            fit = self.regression.evaluate(self.dispersions.final, start, self.floor, strata)
+        return np.array([fit.coefficients[-1], fit.variance])
+
+    def likelihood_ratio(self, reduced: Strata) -> Floats:
+        """Against fewer terms. Both fits have the floor, but their likelihoods do not."""
+        regression, dispersion = self.regression, self.dispersions.final
+        if reduced.n_terms == 1:
+            # DESeq2 takes the mean of the normalised counts for the fit of an intercept.
+            coefficients = np.log(np.maximum(self.moments.mean, 1e-20))[None]
+        else:
+            start = reduced.least_squares(regression.strata.predict(self.moments.of_logs))
+            coefficients = fit_coefficients(regression, dispersion, start, self.floor, reduced)[0]
+        full = regression.evaluate(dispersion, self.fit.coefficients)
+        return 2 * (
+            full.log_likelihood - regression.evaluate(dispersion, coefficients, strata=reduced).log_likelihood
         )
 
 

@@ -13,7 +13,18 @@ with_dispersions <- function(counts, design, robust, weights = NULL) {
   edgeR::estimateDisp(data, design, robust = robust)
 }
 
-edger <- function(counts, design, robust) {
+quasi_test <- function(fit, n_tested, lfc) {
+  if (lfc > 0) {
+    table <- edgeR::glmTreat(fit, lfc = lfc)$table
+    # glmTreat gives no statistic, so a p-value that underflows is put at the smallest double.
+    chi_square <- stats::qchisq(pmax(table$PValue, .Machine$double.xmin), 1, lower.tail = FALSE)
+    return(tested(table$logFC, table$PValue, chi_square, 1, Inf))
+  }
+  test <- edgeR::glmQLFTest(fit, coef = last_terms(fit$design, n_tested))
+  tested(test$table[[n_tested]], test$table$PValue, test$table$F, n_tested, test$df.total)
+}
+
+edger <- function(counts, design, robust, n_tested, lfc) {
   design <- model_matrix(design)
   data <- with_dispersions(counts, design, robust)
   # edgeR 4 has a new method. The papers and the native engine use that of edgeR 3.
@@ -22,8 +33,7 @@ edger <- function(counts, design, robust) {
   } else {
     edgeR::glmQLFit(data, design, robust = robust, legacy = TRUE)
   }
-  test <- edgeR::glmQLFTest(fit, coef = ncol(design))
-  tested(test$table$logFC, test$table$PValue, test$table$F, 1, test$df.total)
+  quasi_test(fit, n_tested, lfc)
 }
 
 edger_weighted <- function(counts, design, robust, weights) {

@@ -1,18 +1,32 @@
-moderated_t <- function(values, design, ...) {
-  fit <- limma::eBayes(limma::lmFit(values, design), ...)
-  last <- ncol(design)
-  tested(fit$coefficients[, last], fit$p.value[, last], fit$t[, last]^2, 1, fit$df.total,
-         standard_error = fit$stdev.unscaled[, last] * sqrt(fit$s2.post))
+moderated <- function(fit, n_tested, lfc, ...) {
+  fit <- if (lfc > 0) limma::treat(fit, lfc = lfc, ...) else limma::eBayes(fit, ...)
+  last <- ncol(fit$design)
+  pvalue <- fit$p.value[, last]
+  f <- fit$t[, last]^2
+  if (n_tested > 1) {
+    joint <- limma::topTable(fit, last_terms(fit$design, n_tested), Inf, sort.by = "none")
+    pvalue <- joint$P.Value
+    f <- joint$F
+  }
+  tested(fit$coefficients[, last], pvalue, f, n_tested, fit$df.total,
+         standard_error = fit$stdev.unscaled[, last] * sqrt(fit$s2.post), correlation = sum(fit$correlation))
 }
 
-limma_trend <- function(values, design, robust) {
-  moderated_t(values, model_matrix(design), trend = TRUE, robust = robust)
+limma_trend <- function(values, design, robust, n_tested, lfc) {
+  moderated(limma::lmFit(values, model_matrix(design)), n_tested, lfc, trend = TRUE, robust = robust)
 }
 
-limma_voom <- function(counts, design) {
+limma_voom <- function(counts, design, n_tested, lfc, block = NULL) {
   if (sum(rowSums(counts) > 0) < 2) skip("voom needs at least two genes with counts for its mean-variance trend")
   design <- model_matrix(design)
-  moderated_t(limma::voom(with_tmm(counts), design), design)
+  fit <- if (is.null(block)) {
+    limma::lmFit(limma::voom(with_tmm(counts), design), design)
+  } else {
+    # limma 4 took this function over from edgeR.
+    home <- if (utils::packageVersion("limma") < "4") "edgeR" else "limma"
+    getExportedValue(home, "voomLmFit")(with_tmm(counts), design, block = block)
+  }
+  moderated(fit, n_tested, lfc)
 }
 
 linnorm <- function(counts, group) {

@@ -57,6 +57,8 @@ model_matrix <- function(design) {
   design
 }
 
+last_terms <- function(design, count) utils::tail(seq_len(ncol(design)), count)
+
 # A test's result. Every statistic is given as F(df1, df2): t^2 has df1 = 1, and chi-square/df has df2 = Inf.
 # Python takes the tail from it where the package's p-value underflows.
 tested <- function(effect, pvalue, f, df1, df2, ...) {

@@ -160,6 +160,7 @@ class Regression:
         dispersion: Floats | float,
         *,
         strata: Strata | None = None,
+        shift: Floats | None = None,
         start: Floats | None = None,
         tolerance: float = 1e-4,
         floor: Floats | float = _NO_FLOOR,
@@ -171,15 +172,18 @@ class Regression:
     ) -> Fit:
         """Maximise the likelihood; with an infinite `tolerance`, only evaluate it at `start`.
 
-        `strata` gives other terms to the same strata. The error left in the linear predictors is about
-        `tolerance` squared. Means below `floor` count as `floor`, as in DESeq2. `prior_count` is added to the
-        counts in proportion to exp(offset), as in edgeR. `precision`, terms × genes, puts a normal prior on
-        each term. `scoring` takes plain Fisher scoring steps, which converge more slowly or not at all.
+        `strata` gives other terms to the same strata, and `shift` adds to their offsets. The error left in
+        the linear predictors is about `tolerance` squared. Means below `floor` count as it, as in DESeq2.
+        `prior_count` is added to the counts in proportion to exp(offset), as in edgeR. `precision`, terms ×
+        genes, puts a normal prior on each term. `scoring` takes plain Fisher scoring steps, which converge
+        more slowly or not at all.
         The variance and the determinant come from the expected information unless `observed`.
         """
         strata = strata or self.strata
         n_terms, n_columns = strata.n_terms, strata.columns.shape[1]
         offset = self._pseudo_cells.offset
+        if shift is not None:
+            offset = offset + np.repeat(shift, np.diff(self._pseudo_cells.bounds))
         size = np.exp(offset)
         added = self.pseudocount + size * (prior_count and prior_count / np.exp(self.offset).mean())
         design = (
@@ -225,9 +229,15 @@ class Regression:
             factor=_from_tiles(systems[:, :, :-1], self.n_genes) if keep_factor else None,
         )
 
-    def evaluate(self, dispersion: Floats | float, coefficients: Floats, floor: Floats | float) -> Fit:
+    def evaluate(
+        self,
+        dispersion: Floats | float,
+        coefficients: Floats,
+        floor: Floats | float = _NO_FLOOR,
+        strata: Strata | None = None,
+    ) -> Fit:
         """The likelihood and the information at given coefficients."""
-        return self.fit(dispersion, start=coefficients, tolerance=np.inf, floor=floor)
+        return self.fit(dispersion, strata=strata, start=coefficients, tolerance=np.inf, floor=floor)
 
     def of_genes(self, genes: Ints) -> "Regression":
         weights = None if self.weights is None else self.weights[:, genes]

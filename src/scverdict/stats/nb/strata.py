@@ -56,8 +56,8 @@ class Strata:
         np.maximum.at(highest, self.stratum, values)
         return highest
 
-    def without_tested(self) -> "Strata":
-        return replace(self, columns=self.columns[:, :-1].copy())
+    def without_tested(self, count: int = 1) -> "Strata":
+        return replace(self, columns=self.columns[:, :-count].copy())
 
     def intercept_only(self) -> "Strata":
         return replace(self, block=np.zeros_like(self.block), columns=np.empty((len(self.block), 0)))
