@@ -8,6 +8,10 @@ class InputError(ValueError):
     """Bad input. The message names the cause and the fix, and is all that the user sees."""
 
 
+class ReaderError(RuntimeError):
+    """A reader failed through no known fault of the file."""
+
+
 class Skip(Exception):
     """This workflow or comparison does not apply. The message is the reason; the rest of the run goes on."""
 

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import click
 
-from scverdict.errors import InputError
+from scverdict.errors import InputError, ReaderError
 
 #: Exit statuses: a workflow crashed or the system refused something; the input or the options are wrong.
 FAILED, BAD_INPUT = 1, 2
@@ -39,7 +39,9 @@ def tell_user() -> Iterator[None]:
         raise _BadInput(str(error)) from error
     except MemoryError as error:
         raise click.ClickException(f"Out of memory. {error}") from error
-    except OSError as error:
+    except (OSError, ReaderError) as error:
+        if log.isEnabledFor(logging.DEBUG):
+            raise
         raise click.ClickException(str(error)) from error
     finally:
         log.removeHandler(handler)

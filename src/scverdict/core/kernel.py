@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 import scipy.linalg  # noqa: F401  # loads SciPy's own BLAS, so that it is found and limited too
+from numba.core.caching import FunctionCache
 from numba.extending import is_jitted
 from threadpoolctl import ThreadpoolController
 
@@ -32,6 +34,25 @@ def _source_digest(module_name: str) -> str:
     return hashlib.sha256("".join(parts).encode()).hexdigest()[:10]
 
 
+class _OptionalCache(FunctionCache):
+    """A kernel that cannot be stored, as on a full disk, has been compiled all the same."""
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        try:
+            super().save_overload(sig, data)
+        except OSError as error:
+            _tell_of_no_cache(error.strerror)
+
+
+@cache
+def _tell_of_no_cache(reason: str) -> None:
+    logging.getLogger("scverdict").warning(
+        "Warning: Compiled kernels cannot be stored (%s), so each run compiles them again. "
+        "Set NUMBA_CACHE_DIR to a folder that you can write to.",
+        reason,
+    )
+
+
 @overload
 def kernel(function: Function) -> Function: ...
 @overload
@@ -45,7 +66,12 @@ def kernel(function: Any = None, **options: Any) -> Any:
     if function is None:
         return partial(kernel, **options)
     function.__qualname__ += f"_{_source_digest(function.__module__)}"
-    return numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function)
+    compiled: Any = numba.njit(nogil=True, error_model="numpy", **options)(function)
+    try:
+        compiled._cache = _OptionalCache(function)
+    except RuntimeError:
+        _tell_of_no_cache("neither the package's folder nor the home folder can be written to")
+    return compiled
 
 
 @cache

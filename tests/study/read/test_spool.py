@@ -104,5 +104,5 @@ def test_a_full_disk_is_named_as_the_cause(study, tmp_path, monkeypatch):
             raise OSError(28, "No space left on device")
 
     monkeypatch.setattr(spool.tempfile, "TemporaryFile", lambda *options: Full())
-    with pytest.raises(InputError, match=r"No space left on device\. Set TMPDIR"):
+    with pytest.raises(OSError, match=r"No space left on device\. Set TMPDIR"):
         read_counts(saved(study, tmp_path), Options())

@@ -1,19 +1,46 @@
 """Opening users' files, with one clear line for whatever is wrong with them."""
 
 import bz2
+import errno
 import gzip
 import lzma
 import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from pathlib import Path
+from traceback import walk_tb
 from typing import IO, Any
 
-from scverdict.errors import InputError
+from scverdict.errors import InputError, ReaderError
 
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _LFS_POINTER = b"version https://git-lfs"
+_PARSERS = {
+    "anndata",
+    "h5py",
+    "zarr",
+    "rdata",
+    "scipy",
+    "openpyxl",
+    "zipfile",
+    "tarfile",
+    "gzip",
+    "bz2",
+    "lzma",
+    "json",
+}
+_MACHINE_FAULTS = {
+    errno.ENOSPC,
+    errno.EDQUOT,
+    errno.EFBIG,
+    errno.EROFS,
+    errno.EMFILE,
+    errno.ENFILE,
+    errno.ENOMEM,
+    errno.EIO,
+}
 #: Where a workflow manager put each file, by the name that the user gave and whether a sample sheet gave it.
 STAGED: dict[tuple[str, bool], Path] = {}
 
@@ -64,10 +91,10 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Name the file in any error. Parsers meet a damaged file with exceptions of every class."""
+    """Name the file in any error, and blame it only for what a parser of its format objects to."""
     try:
         yield
-    except (FileError, MemoryError, ImportError):
+    except (FileError, ReaderError, MemoryError, ImportError):
         raise
     except InputError as error:
         raise FileError(f"{path}: {error}") from None
@@ -81,8 +108,23 @@ def reading(path: Path) -> Iterator[None]:
     except BlockingIOError as error:
         raise FileError(f"{path}: Another program has it open for writing. Close it there.") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            raise
         detail = " ".join(str(error).split())[:200] or type(error).__name__
+        if not _from_parser(error):
+            raise ReaderError(
+                f"scverdict failed while reading {path} ({type(error).__name__}: {detail}). The file may be "
+                "sound. Please report this, with the traceback that SCVERDICT_DEBUG=1 shows."
+            ) from error
         raise FileError(
             f"{path}: It cannot be read: it is truncated, damaged, or not of the format that its name says "
             f"({detail}). Download or export it again."
         ) from error
+
+
+def _from_parser(error: Exception) -> bool:
+    """Parsers meet a damaged file with exceptions of every class, so only their origin tells."""
+    packages = [
+        frame.f_globals.get("__name__", "").partition(".")[0] for frame, _ in walk_tb(error.__traceback__)
+    ]
+    return not _PARSERS.isdisjoint(takewhile(lambda package: package != "scverdict", reversed(packages)))

@@ -4,11 +4,13 @@ A nonzero is one 16-bit word: 10 bits for its distance from the cell's previous 
 A value of 0 only bridges a long distance, and the highest says that a 64-bit float follows.
 """
 
+import errno
 import os
 import tempfile
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from itertools import pairwise
 from typing import Any, TypeAlias
 
@@ -17,7 +19,6 @@ from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints, narrow_offsets
 from scverdict.core.kernel import kernel, map_in_parallel
-from scverdict.errors import InputError
 
 #: How many nonzeros are in memory at a time, on each thread.
 PIECE = 2_000_000
@@ -25,6 +26,24 @@ _VALUE_BITS = 6
 _WIDE, _FARTHEST = 2**_VALUE_BITS - 1, 2 ** (16 - _VALUE_BITS) - 1
 #: Cells are read from all over the file, so a larger buffer would only fill with others.
 _BUFFER = 64
+
+
+@contextmanager
+def _room_in_tmpdir() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise OSError(
+            errno.ENOSPC,
+            f"A study this large needs a temporary file, and {tempfile.tempdir or 'TMPDIR'} refused it: "
+            f"{error.strerror}. Set TMPDIR to a folder with room for 2 bytes per nonzero count.",
+        ) from error
+
+
+def _discard(file: Any) -> None:
+    # Closing tries again to write what a full disk has refused.
+    with suppress(OSError):
+        file.close()
 
 
 class Spool:
@@ -36,9 +55,10 @@ class Spool:
         self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
         #: Per cell: its nonzeros, and where its words start and end.
         self.lengths, self._starts, self._ends = np.zeros((3, len(lengths)), np.int64)
-        self._file: Any = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
+        with _room_in_tmpdir():
+            self._file: Any = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, self._file.close)
+        weakref.finalize(self, _discard, self._file)
         extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))
         #: Values that stand for all: among them are the least, the greatest and the first fraction.
         self.extremes = np.concatenate(extremes)
@@ -51,14 +71,9 @@ class Spool:
         with self._lock:
             starts += self._file.seek(0, os.SEEK_END) // words.itemsize
             self._ends[cells] = np.append(starts[1:], starts[0] + length)
-            try:
+            with _room_in_tmpdir():
                 self._file.write(words[:length].data)
                 self._file.flush()
-            except OSError as error:
-                raise InputError(
-                    f"A study this large needs a temporary file, and {tempfile.gettempdir()} refused it: "
-                    f"{error.strerror}. Set TMPDIR to a folder with room for 2 bytes per nonzero count."
-                ) from error
         return np.array([values.min(), values.max(), values[fraction]]) if len(values) else values
 
     def __getitem__(self, index: Ints | slice | tuple[slice, Ints]) -> Any:
