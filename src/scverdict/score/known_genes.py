@@ -32,15 +32,21 @@ def read_known_genes(path: str) -> pd.Series:
         return pd.Series(1.0, found["gene"])
     if table.shape[1] == 2 and pd.notna(pd.to_numeric(table.columns[1], errors="coerce")):
         raise InputError(f"{path!r} has no header. Add one that names its columns gene and weight.")
-    names, weight = table[gene_column(table)], header(table, ("weight",))
     if table.shape[1] == 1:
-        names = pd.Series([table.columns[0], *names])  # a plain list has no header, and a header is no gene
+        # A plain list has no header, and a header is no gene.
+        table = pd.DataFrame({"gene": [table.columns[0], *table.iloc[:, 0]]}, [1, *table.index])
+    table = table[table[gene_column(table)].notna()]  # as a row of units under the header
+    names, weight = table[gene_column(table)], header(table, ("weight",))
     weights = pd.to_numeric(table[weight], errors="coerce") if weight else pd.Series(1.0, names.index)
-    if not (np.isfinite(weights) & (weights >= 0)).all() or not weights.any():
+    for line in table.index[~(np.isfinite(weights) & (weights >= 0))]:
+        given = f"the weight {text!r}" if (text := table.at[line, weight]) else "no weight"
         raise InputError(
-            f"{path!r} must list genes; any weights must be numbers from 0 up, not all of them 0."
+            f"{path}: Line {line:,} gives {names[line]!r} {given}, "
+            "and weights must be numbers from 0 up. Correct that line, or remove it."
         )
-    return weights[weights > 0].groupby(names.str.strip()).max()
+    if not weights.any():
+        raise InputError(f"{path}: It lists no gene with a weight above 0.")
+    return weights[weights > 0].groupby(names).max()
 
 
 def gene_ranks(calls: Calls, called_only: bool = False) -> Floats:

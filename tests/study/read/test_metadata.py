@@ -93,3 +93,8 @@ def test_a_column_in_use_must_not_contradict_the_data(study, write, read, refusa
 def test_zeros_that_a_spreadsheet_stripped_do_not_merge_donors(study, write, read):
     metadata = write("m.csv", study.obs.astype({"donor": int}).to_csv())
     assert read(study, metadata=metadata, donor="donor").cells["donor"].nunique() == 4
+
+
+def test_annotated_cells_without_counts_are_counted(study, write, read):
+    found = read(study[:9].copy(), metadata=write("cells.csv", study.obs.to_csv()))
+    assert found.notes[-1].message.startswith("3 of 12 cells in the metadata have no counts")

@@ -6,7 +6,9 @@ import numpy as np
 
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options
-from scverdict.study.read.genes import gene_expression, gene_table
+from scverdict.study.read.assays import is_sctransformed
+from scverdict.study.read.features import only_genes, whole_genes
+from scverdict.study.read.genes import gene_table
 from scverdict.study.read.labels import tidy_labels
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import RawStudy, Slot, Stored
@@ -68,6 +70,11 @@ def _examine(slot: Slot, options: Options) -> _Counts | Fault:
     if slot.peek and (fault := find_fault(as_csr(slot.peek()))) and refused(fault):
         return fault
     stored = _load(slot)
+    if options.layer is None and is_sctransformed(stored):
+        return Fault(
+            f"the counts are SCTransform's corrected ones (--layer {slot.name} takes them all the same)"
+        )
+    stored = whole_genes(only_genes(stored, trust_names=False))
     if (fault := find_fault(stored.values)) and refused(fault):
         return fault
     values = telling_values(stored.values)
@@ -105,7 +112,7 @@ def _load(slot: Slot) -> Stored:
         )
     if not isinstance(stored.values, Spool):
         stored = replace(stored, values=as_csr(stored.values))
-    return gene_expression(stored)
+    return stored
 
 
 def _same(first: Stored, second: Stored) -> bool:

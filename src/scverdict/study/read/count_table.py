@@ -11,8 +11,16 @@ from scverdict.arrays import narrow_offsets
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.study.read.limits import check_size
-from scverdict.study.read.names import CELL_HEADER, GENE_HEADER, cells_are_rows, fold, named_columns
-from scverdict.study.read.numbers import NumberReader, is_number
+from scverdict.study.read.names import (
+    CELL_HEADER,
+    GENE_HEADER,
+    TOTAL,
+    cells_are_rows,
+    fold,
+    is_number,
+    named_columns,
+)
+from scverdict.study.read.numbers import NumberReader
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import Rows
 from scverdict.study.read.table import index_by_names, text_frame
@@ -27,7 +35,7 @@ _ANNOTATION = re.compile(
 )
 #: Sums that a spreadsheet adds, and the unassigned reads of HTSeq and STAR.
 _SUMMARY = re.compile(
-    r"(?i:(grand )?totals?:?|total_counts)|Sum|SUM|__[a-z_]+(Qual)?"
+    rf"{TOTAL.pattern}|(?i:total_counts)|__[a-z_]+(Qual)?"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)"
 )
 _LEADING_ANNOTATIONS = 20

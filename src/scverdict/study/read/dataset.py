@@ -1,7 +1,7 @@
 """From what the user gives as DATA to a `RawStudy`."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ from scverdict.study.read.files import local_path, reading
 from scverdict.study.read.formats import files_of, read_file
 from scverdict.study.read.genes import check_gene_names
 from scverdict.study.read.metadata import join_metadata
+from scverdict.study.read.mudata import modality_slots
 from scverdict.study.read.raw import RawStudy
 from scverdict.study.read.sample_sheet import is_sample_sheet, listed_paths, read_sample_sheet
 from scverdict.study.read.table import read_table
@@ -42,6 +43,11 @@ def _read(
         return check_gene_names(read(path, options, known_cells))
     from anndata import AnnData
 
+    if isinstance(modalities := getattr(data, "mod", None), Mapping):
+        slots = modality_slots(
+            {name: anndata_slots(part) for name, part in modalities.items()}, lambda: data.obs
+        )
+        return check_gene_names(choose_counts(slots, options))
     if not isinstance(data, AnnData):
         raise InputError(f"The data must be an AnnData or the path of a file, not a {type(data).__name__}.")
     return check_gene_names(choose_counts(anndata_slots(data), options))

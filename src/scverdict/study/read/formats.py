@@ -14,7 +14,8 @@ from scverdict.study.read.count_table import read_wide
 from scverdict.study.read.files import extension, is_compressed, reading
 from scverdict.study.read.long_table import is_long, read_long
 from scverdict.study.read.loom import loom_slots
-from scverdict.study.read.matrix_market import matrices_in, matrix_files, read_matrix_market
+from scverdict.study.read.matrix_files import matrices_in, matrix_files
+from scverdict.study.read.matrix_market import read_matrix_market
 from scverdict.study.read.raw import RawStudy, Slot
 from scverdict.study.read.rows import open_rows
 from scverdict.study.read.tenx import tenx_slots
@@ -23,21 +24,18 @@ from scverdict.study.read.workbook import WORKBOOKS
 Format = Literal["hdf5", "zarr", "mtx", "r", "table"]
 
 _BY_EXTENSION: dict[str, Format] = {
-    **dict.fromkeys((".h5ad", ".h5", ".hdf5", ".loom"), "hdf5"),
+    **dict.fromkeys((".h5ad", ".h5mu", ".h5", ".hdf5", ".loom"), "hdf5"),
     **dict.fromkeys((".rds", ".rda", ".rdata", ".robj"), "r"),
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".xls", ".ods", *WORKBOOKS), "table"),
     ".zip": "zarr",
     ".mtx": "mtx",
 }
-_SUPPORTED = (
-    ".h5ad, Zarr, 10x folder or .h5, .loom, .rds, .rda, or a .csv, .tsv or .xlsx of counts or of samples"
-)
+_SUPPORTED = ".h5ad, .h5mu, Zarr, 10x folder or .h5, .loom, .rds, .rda, or a table of counts or of samples"
 _REFUSED = {
     ".gmt": "There are no raw counts: it holds gene sets. Give it as --gene-sets.",
     ".tar": "Unpack this archive, and give the file or folder inside.",
     ".tgz": "Unpack this archive, and give the file or folder inside.",
     ".h5seurat": "h5Seurat is not read. In R, save the object with saveRDS().",
-    ".h5mu": "MuData is not read. Save its RNA modality as .h5ad.",
 }
 
 
@@ -67,7 +65,7 @@ def files_of(path: Path) -> list[Path]:
     """The files that hold one matrix and its names."""
     with reading(path):
         if format_of(path) == "mtx":
-            return list(matrix_files(path))
+            return matrix_files(path).all()
         return sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
 
 
@@ -104,7 +102,7 @@ def _open_slots(path: Path, options: Options, known_cells: Collection[str]) -> I
             import h5py
 
             with h5py.File(path) as root:
-                if "obs" in root:
+                if not {"obs", "X", "mod"}.isdisjoint(root):
                     yield store_slots(root)
                 else:
                     yield loom_slots(root) if "col_attrs" in root else tenx_slots(root)

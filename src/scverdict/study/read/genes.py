@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from scverdict.errors import InputError, listing
+from scverdict.errors import listing
 from scverdict.study.read.labels import as_text
-from scverdict.study.read.raw import RawStudy, Stored
+from scverdict.study.read.raw import RawStudy
 from scverdict.study.study import Note
 
 # Column names, in lower case and without punctuation, the most telling first.
@@ -19,15 +19,6 @@ _SYMBOL_COLUMNS = (
 )
 _LOST_NAMES = ("index", "features")
 _ENSEMBL = re.compile(r"ENS[A-Z]*G\d+(\.\d+)?$")
-_TYPE_COLUMNS = ("featuretypes", "featuretype", "type")
-_GENE_TYPE = "Gene Expression"
-_OTHER_TYPES = {
-    "Antibody Capture",
-    "CRISPR Guide Capture",
-    "Multiplexing Capture",
-    "Peaks",
-    "Antigen Capture",
-}
 
 _MONTH = "(?i:jan|feb|m[aä]r|mrz|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]?"
 #: What spreadsheets make of MARCH1, SEPT2 or 2310009E13, between newlines.
@@ -43,44 +34,24 @@ _MANGLED = re.compile(
 )
 
 
-def _column(features: pd.DataFrame, wanted: tuple[str, ...]) -> pd.Index | None:
-    present = {re.sub("[^a-z]", "", str(name).lower()): place for place, name in enumerate(features.columns)}
+def plain_name(name: object) -> str:
+    return re.sub("[^a-z]", "", str(name).lower())
+
+
+def named_column(features: pd.DataFrame, wanted: tuple[str, ...]) -> pd.Index | None:
+    present = {plain_name(name): place for place, name in enumerate(features.columns)}
     return next((as_text(features.iloc[:, present[name]]) for name in wanted if name in present), None)
-
-
-def gene_expression(stored: Stored) -> Stored:
-    """Without the antibodies, guides and peaks that Cell Ranger lists among the genes."""
-    types = _column(stored.features, _TYPE_COLUMNS)
-    if types is None or (is_gene := types == _GENE_TYPE).all():
-        return stored
-    others = types[~is_gene].unique()
-    if not is_gene.any():
-        if _OTHER_TYPES.issuperset(others):
-            raise InputError(f"There are no genes, only features of type {listing(others)}.")
-        return stored
-    # Merging studies leaves the type of some genes empty.
-    kept = np.flatnonzero(is_gene | (types == ""))
-    if len(kept) == len(types):
-        return stored
-    note = Note(
-        "info", f"Left out {len(types) - len(kept):,} features that are not genes: {listing(others)}."
-    )
-    return replace(
-        stored,
-        values=stored.values[:, kept],
-        features=stored.features.iloc[kept],
-        notes=(*stored.notes, note),
-    )
 
 
 def gene_table(features: pd.DataFrame) -> pd.DataFrame:
     """The ID and the symbol of each gene. Where a file has only one, it serves as both."""
     names = as_text(features.index)
-    ids, symbols = _column(features, _ID_COLUMNS), _column(features, _SYMBOL_COLUMNS)
+    ids, symbols = named_column(features, _ID_COLUMNS), named_column(features, _SYMBOL_COLUMNS)
     if (names[0], names[-1]) == ("0", str(len(names) - 1)):
         # Row numbers, as converters from Seurat leave them.
         names = next(
-            (given for given in (symbols, ids, _column(features, _LOST_NAMES)) if given is not None), names
+            (given for given in (symbols, ids, named_column(features, _LOST_NAMES)) if given is not None),
+            names,
         )
     # Some files fill the ID column with one placeholder, or hold IDs for only a few genes.
     if ids is None or _ENSEMBL.match(names[0]) or ids.nunique() <= names.nunique() / 2:

@@ -6,6 +6,9 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype, is_float_dtype
 
+#: How R stores a whole number that is missing. Converters copy it as it is.
+R_MISSING = -(2**31)
+
 
 def as_text(values: Any) -> pd.Index:
     """Names as text, whether a file holds them as bytes or as numbers. A missing one is empty."""
@@ -31,6 +34,8 @@ def tidy_labels(cells: pd.DataFrame) -> pd.DataFrame:
         if isinstance(column.dtype, pd.CategoricalDtype):
             if _whole_floats(column.cat.categories):
                 tidy.isetitem(position, column.cat.rename_categories(int))
+        elif column.dtype.kind in "if" and (column == R_MISSING).any():
+            tidy.isetitem(position, tidy_labels(column.mask(column == R_MISSING).to_frame()).iloc[:, 0].array)
         elif _whole_floats(column):
             tidy.isetitem(position, column.astype("Int64" if column.hasnans else np.int64))
         elif len(column) and isinstance(column.iloc[0], bytes):

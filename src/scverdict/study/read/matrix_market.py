@@ -1,4 +1,4 @@
-"""A Matrix Market file with its lists of genes and cells, as Cell Ranger and GEO give them."""
+"""A Matrix Market file with its lists of genes and cells, as quantifiers and GEO give them."""
 
 import io
 import re
@@ -7,69 +7,66 @@ from typing import IO, Any
 
 import pandas as pd
 
-from scverdict.errors import InputError, listing
-from scverdict.study.read.files import extension, local_path, open_bytes, reading
+from scverdict.errors import InputError
+from scverdict.study.read.files import local_path, open_bytes, reading
 from scverdict.study.read.limits import check_size
+from scverdict.study.read.matrix_files import matrices_in, matrix_files
 from scverdict.study.read.names import CELL_HEADER, GENE_HEADER, NAME_HEADER
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import open_rows
 from scverdict.study.read.table import index_by_names, text_frame
+from scverdict.study.study import Note
 
-_MATRIX = re.compile(r"(.*?)(matrix|counts)?\.mtx(\.\w+)?", re.IGNORECASE)
+#: The gene lists of kb, alevin-fry and Parse, whose matrices are cells × genes.
+_BY_CELL = re.compile(r"cells_x_genes|spliced\.genes|_cols\.|all_genes")
 _NUMERALS = b"0123456789.eE+- \t\r\n"
 _FEATURE_COLUMNS = ["gene_id", "symbol", "feature_type"]
 
 
-def matrices_in(folder: Path) -> list[Path]:
-    """Without the hidden copies that macOS leaves in archives."""
-    return sorted(path for path in folder.iterdir() if extension(path) == ".mtx" and path.name[0] != ".")
-
-
-def matrix_files(path: Path) -> tuple[Path, Path, Path]:
-    """The matrix, gene and cell files, from their folder or from the matrix. They may share a prefix."""
-    if path.is_dir():
-        matrices = matrices_in(path)
-        # A file beside its own compressed copy is one matrix.
-        if len({matrix.name.lower().partition(".mtx")[0] for matrix in matrices}) > 1:
-            raise InputError(
-                f"It holds several matrices: {listing(matrix.name for matrix in matrices)}. "
-                "Give one of them, or list them in the 'path' column of a sample sheet."
-            )
-        path = matrices[0]
-    prefix = _MATRIX.sub(r"\1", path.name)
-    siblings = sorted(path.parent.iterdir())
-
-    def companion(*words: str) -> Path:
-        for word in words:
-            pattern = re.compile(rf"{re.escape(prefix)}[._-]?{word}\.(tsv|csv|txt)(\.gz|\.bz2|\.xz)?", re.I)
-            if found := [sibling for sibling in siblings if pattern.fullmatch(sibling.name)]:
-                return found[0]
-        raise InputError(
-            f"{path.name} needs {' or '.join(f'{prefix}{word}.tsv' for word in words)} beside it."
-        )
-
-    return path, companion("features", "genes"), companion("cells", "barcodes")
-
-
 def read_matrix_market(path: Path) -> Stored:
-    from scipy.io import mmread
-
-    matrix_file, gene_file, cell_file = map(local_path, matrix_files(path))
-    with reading(matrix_file), open_bytes(matrix_file) as file:
-        header, (rows, columns) = _header(file)
-        check_size(max(rows, columns), min(rows, columns))
-        genes, cells = _names(gene_file, GENE_HEADER), _names(cell_file, CELL_HEADER)
-        by_cell = rows != columns and (rows, columns) == (len(cells), len(genes))
+    files = matrix_files(path)
+    first, *others = map(local_path, files.matrices)
+    with reading(first), open_bytes(first) as file:
+        shape = _header(file)[1]
+        check_size(max(shape), min(shape))
+    genes, cells = _names(local_path(files.genes), GENE_HEADER), _names(local_path(files.cells), CELL_HEADER)
+    if files.symbols and len(symbols := _lines(files.symbols)) == len(genes):
+        genes = genes.assign(symbol=symbols)
+    # A square matrix is genes × cells, as Cell Ranger's, unless its lists' names say otherwise.
+    by_cell = shape == (len(cells), len(genes)) and (
+        len(cells) != len(genes) or bool(_BY_CELL.search(files.genes.name))
+    )
+    with reading(first):
         if not by_cell:
-            check_size(columns, rows)
-            for names, source, expected in ((genes, gene_file, rows), (cells, cell_file, columns)):
+            check_size(shape[1], shape[0])
+            for names, source, expected in ((genes, files.genes, shape[0]), (cells, files.cells, shape[1])):
                 if len(names) != expected:
                     raise InputError(
-                        f"It has {rows:,} rows and {columns:,} columns, but {source.name} lists "
+                        f"It has {shape[0]:,} rows and {shape[1]:,} columns, but {source.name} lists "
                         f"{len(names):,} names. Is that file truncated, or from another sample?"
                     )
-        values = mmread(io.BufferedReader(_Rejoined(header, file), 1 << 20), spmatrix=False)
-    return Stored(values if by_cell else values.T, cells, genes)
+    values = _values(first)
+    for other in others:
+        values = values + _values(other)
+    notes = []
+    if path.is_dir() and len(matrices_in(path)) > 1:
+        notes.append(
+            Note("info", f"The counts are those in {' + '.join(file.name for file in files.matrices)}.")
+        )
+    return Stored(values if by_cell else values.T, cells, genes, tuple(notes))
+
+
+def _values(path: Path) -> Any:
+    from scipy.io import mmread
+
+    with reading(path), open_bytes(path) as file:
+        return mmread(io.BufferedReader(_Rejoined(_header(file)[0], file), 1 << 20), spmatrix=False)
+
+
+def _lines(path: Path) -> list[str]:
+    """kb leaves a line empty where a gene has no symbol."""
+    with reading(path), open_bytes(path) as file:
+        return [line.strip() for line in file.read().decode("utf-8-sig").splitlines()]
 
 
 def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int]]:

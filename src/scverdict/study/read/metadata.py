@@ -30,6 +30,13 @@ def join_metadata(
     # Row -1, for a cell without a sample, is all missing.
     added = table.drop(columns=keys).reset_index(drop=True).reindex(rows)
     joined, notes = add_columns(cells, added, options)
+    spare = table.drop(table.index[np.unique(rows[rows >= 0])])[keys[0]].dropna()
+    if len(spare):
+        noun = "samples" if name_column is None else "cells"
+        message = (
+            f"{len(spare):,} of {len(table):,} {noun} in the metadata have no counts: {listing(spare, 5)}."
+        )
+        notes.append(Note("dropped", message))
     return joined, [Note("info", f"The metadata is joined on {listing(keys)}."), *notes]
 
 
@@ -80,7 +87,8 @@ def _rows_by_cell(
                     if len(spare := given.difference(own))
                     else ""
                 )
-                + "Add their rows, or remove them from the counts."
+                + "Add their rows, or remove them from the counts. If they are empty droplets, give the "
+                "filtered matrix."
             )
     if failure:
         raise failure

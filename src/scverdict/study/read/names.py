@@ -7,12 +7,16 @@ from collections.abc import Collection, Sequence
 from scverdict.options import Options
 
 _OF = r"s?([ _.-]?(id|name|short_name|barcode|symbol)s?)?"
-CELL_HEADER = re.compile(rf"(cell|barcode|obs){_OF}|cb", re.IGNORECASE)
+CELL_HEADER = re.compile(rf"(cell|barcode|obs){_OF}|cb|bc_wells|cell_index", re.IGNORECASE)
 GENE_HEADER = re.compile(rf"(gene|feature|symbol|ensembl([ _.]gene)?|var){_OF}", re.IGNORECASE)
 #: Also what R and pandas call a column of names when they are not told.
 NAME_HEADER = re.compile(
     rf"{CELL_HEADER.pattern}|{GENE_HEADER.pattern}|(sample|donor|index){_OF}|id|name|path|x|v1|",
     re.IGNORECASE,
+)
+#: How a spreadsheet heads its sums.
+TOTAL = re.compile(
+    r"(?i:(grand )?totals?:?|total general|totale|totaal|gesamt(ergebnis)?|summe|合计|总计|合計)|Sum|SUM"
 )
 BARCODE = re.compile(r"[ACGT]{6,}")
 
@@ -24,6 +28,16 @@ _GENE_NAME = re.compile(
     re.IGNORECASE,
 )
 _NAMES_EXAMINED = 20_000
+_NUMBER = re.compile(r"[-+]?(\d[\d.,' \xa0\u202f]*|\.\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
+
+
+def is_number(text: str) -> bool:
+    """Whether a field was meant as a number, in any spelling."""
+    return bool(_NUMBER.fullmatch(text))
+
+
+#: No-break spaces, and the full-width letters and digits of East Asian keyboards.
+_NARROWED = {0xA0: " ", 0x3000: " ", **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}}
 
 
 def fold(name: object) -> str:
@@ -33,7 +47,7 @@ def fold(name: object) -> str:
 
 def as_seen(label: str) -> str:
     """The same for labels that look the same: pasted text has no-break spaces, and macOS splits accents."""
-    return label if label.isascii() else unicodedata.normalize("NFC", label).replace("\xa0", " ")
+    return label if label.isascii() else unicodedata.normalize("NFC", label).translate(_NARROWED)
 
 
 def named_columns(options: Options) -> set[str]:

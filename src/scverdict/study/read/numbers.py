@@ -9,13 +9,7 @@ from scverdict.arrays import Floats
 from scverdict.errors import InputError
 from scverdict.study.read.rows import Rows
 
-_NUMBER = re.compile(r"[-+]?(\d[\d.,' \xa0\u202f]*|\.\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\s*[1-9]\d{0,2}[.,]\d{3}\s*")
-
-
-def is_number(text: str) -> bool:
-    """Whether a field was meant as a number, in any spelling."""
-    return bool(_NUMBER.fullmatch(text))
 
 
 class NumberReader:

@@ -1,16 +1,16 @@
 """A lazy view of what `rdata` parses, so that only the parts in use are converted. Nothing is evaluated."""
 
-import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObject, RObjectType, parse_data
+from rdata.parser import DEFAULT_ALTREP_MAP, CharFlags, RObject, RObjectType
 
 from scverdict.errors import InputError
 from scverdict.study.read.labels import as_text
+from scverdict.study.read.r_parser import parse_r
 
 _ATOMIC = (RObjectType.LGL, RObjectType.INT, RObjectType.REAL, RObjectType.STR)
 
@@ -113,11 +113,8 @@ def read_r(path: Path) -> dict[str, RValue]:
     """The objects of an .rda by name, or the one of an .rds under an empty name."""
     constructors = {**DEFAULT_ALTREP_MAP, b"deferred_string": _deferred_string}
     try:
-        # rdata warns of an extension that does not match the content, and reads the file all the same.
-        with warnings.catch_warnings(action="ignore"):
-            top = parse_data(path.read_bytes(), altrep_constructor_dict=constructors).object
-    # It also loses its place in some compiled functions, with a ValueError.
-    except (NotImplementedError, ValueError) as error:
+        top = parse_r(path.read_bytes(), constructors)
+    except (NotImplementedError, ValueError, KeyError, IndexError) as error:
         raise InputError(
             f"It is truncated or damaged, or holds R data that cannot be read without R ({error}). "
             "In R, save just the counts and the annotations again with saveRDS()."

@@ -11,7 +11,7 @@ from pathlib import Path
 from scverdict.errors import InputError
 from scverdict.study.read.delimited import delimited_rows, find_delimiter
 from scverdict.study.read.files import extension, open_bytes, reading
-from scverdict.study.read.names import NAME_HEADER
+from scverdict.study.read.names import NAME_HEADER, is_number
 from scverdict.study.read.workbook import WORKBOOKS, workbook_rows
 
 _ROWS_EXAMINED = 50
@@ -56,13 +56,13 @@ def _used(fields: list[str]) -> int:
 
 
 def _arrange(rows: Iterator[Row], delimiter: str) -> Rows:
-    filled = (row for row in rows if any(map(str.strip, row[1])))
+    filled = (row for row in rows if any(map(str.strip, row[1])) and not row[1][0].startswith("```"))
     first = list(islice(filled, _ROWS_EXAMINED))
     if not first:
         raise InputError("The file is empty.")
     widths = Counter(_used(fields) for _, fields in first)
     width = max(widths, key=lambda used: (widths[used], used))
-    while len(first) > 1 and _is_title(first[0], first[1], width):
+    while len(first) > 1 and (_is_title(first[0], first[1], width) or _heads_a_header(first)):
         del first[0]
     (_, header), *rest = first
     header = [name.strip() for name in header]
@@ -87,6 +87,17 @@ def _is_title(row: Row, following: Row, width: int) -> bool:
         return " " in first and header_follows and not NAME_HEADER.fullmatch(first)
     # One field short is also how R writes a header.
     return used < width and (header_follows or (used == 1 and (len(fields) > 1 or " " in first)))
+
+
+def _heads_a_header(rows: list[Row]) -> bool:
+    """Whether the second row is the header: it has the usual names, and a word over a column of numbers."""
+    above, header, *body = ([field.strip() for field in fields] for _, fields in rows)
+    if not (body and _has_names(header)) or (_has_names(above) and above[0] != header[0]) or above == header:
+        return False
+    return any(
+        name and not is_number(name) and all(map(is_number, values))
+        for name, *values in zip(header, *body, strict=False)
+    )
 
 
 def _has_names(fields: list[str]) -> bool:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from scverdict.errors import InputError, unknown
 from scverdict.study.read.files import local_path
-from scverdict.study.read.names import as_seen, fold
+from scverdict.study.read.names import TOTAL, as_seen, fold, is_number
 from scverdict.study.read.rows import Rows, open_rows
 
 _DECIMAL_COMMA = re.compile(r"[-+]?\d+(,\d+)?([eE][-+]?\d+)?|NA|NaN|-?Inf|")
@@ -18,13 +18,22 @@ _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 def read_table(path: str | os.PathLike[str]) -> pd.DataFrame:
     """Every field as text, without stray spaces. Only an empty one is missing; NA and 01 stay as they are.
 
-    Decimal commas become points. A column without a header is named by its place: 'column 1'.
+    Decimal commas become points. A column without a header is named by its place: 'column 1'. The index is
+    each row's line in the file.
     """
     with open_rows(local_path(path)) as rows:
-        table = text_frame(rows.header, [fields for _, fields in rows.body], rows)
+        body = dict(rows.body)
+        if body and _is_total(body[max(body)]):
+            del body[max(body)]
+        table = text_frame(rows.header, list(body.values()), rows).set_axis(list(body))
         if table.empty:
             raise InputError("It has a header but no rows.")
         return table
+
+
+def _is_total(fields: list[str]) -> bool:
+    words = [field.strip() for field in fields if field.strip() and not is_number(field.strip())]
+    return len(words) == 1 and bool(TOTAL.fullmatch(words[0]))
 
 
 def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.DataFrame:

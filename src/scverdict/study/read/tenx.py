@@ -17,6 +17,7 @@ _LISTS = {
     "symbol": ("features/name", "gene_names"),
     "gene_id": ("features/id", "genes"),
     "feature_type": ("features/feature_type",),
+    "genome": ("features/genome",),
 }
 
 
