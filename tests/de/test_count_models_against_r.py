@@ -177,3 +177,14 @@ def test_monocle_as_intended_matches_r():
     ours = monocle.test(given, STANDARD)
     assert not ours.notes
     assert concordance(np.maximum(ours.log10_pvalue, -15), np.log10(theirs["pval"].clip(lower=1e-15))) > 0.995
+
+
+def test_deseq2_does_not_depend_on_rounding():
+    # Two of these genes' searches land so near the top that no further step can show a gain.
+    given, rng = small("ZW_DESeq2"), np.random.default_rng(0)
+    errors = []
+    for _ in range(6):
+        nudged = given.weights * (1 - rng.random(given.weights.shape) * 1e-13)
+        fit = deseq2.test(replace(given, weights=nudged), replace(PAPER, deseq2_shrinks_effect=False))
+        errors.append(fit.standard_error)
+    assert_allclose(np.max(errors, axis=0), np.min(errors, axis=0), rtol=1e-5)

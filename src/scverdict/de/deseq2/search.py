@@ -23,6 +23,7 @@ _GRID_STEP = 0.7
 _NEAREST = 10
 _MAX_STEPS = 100
 _SCAN_POINTS = 20
+_ROUNDING = 1e-14
 
 
 @cache
@@ -75,7 +76,9 @@ def _search(
                 stride = (proposal - x) / slope
             new_height, new_slope = _posterior(proposal, values, weights, centre, precision)
             gain = new_height - height
-            if gain < 1e-4 * stride * slope**2:
+            # At the top, the gain that is asked for is less than the height can show. Without the allowance,
+            # rounding would decide whether such a gene stops there or is handed to the coarse scan.
+            if gain < 1e-4 * stride * slope**2 - _ROUNDING * abs(height):
                 stride /= 2
                 continue
             x = proposal
