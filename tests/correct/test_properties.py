@@ -6,6 +6,7 @@ from support.corrections import CORRECTIONS, cells_of, dense, input_of, run_corr
 
 from scverdict.core.kernel import use_threads
 from scverdict.correct import mnn, seurat
+from scverdict.correct.anchors import find_anchors
 from scverdict.correct.pseudo_replicates import communities, pseudo_replicates
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
@@ -207,3 +208,10 @@ def test_variable_genes_tie_by_their_ranks_where_they_are_listed_as_in_seurat():
     mean = np.tile(np.append(np.full(5, 20.0), np.geomspace(5, 80, 200)), (600, 1))
     mean[:, :5] *= 1 + sign[:, None] * swing[batch]
     assert variable_genes(cells_of(rng.poisson(mean), batch).counts, batch, most=2).tolist() == [0, 3]
+
+
+def test_anchors_among_two_distinct_cells_are_found_however_rounding_falls():
+    # ARPACK breaks down on about one such matrix in fifteen, and which ones depends on the processor.
+    for seed in range(60):
+        values = np.random.default_rng(seed).normal(size=(2, 200)).astype(np.float32)[np.arange(160) % 2]
+        assert len(find_anchors(values, values, seed).score)

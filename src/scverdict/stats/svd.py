@@ -1,7 +1,7 @@
 """The leading singular vectors of a matrix."""
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, aslinearoperator, svds
+from scipy.sparse.linalg import ArpackError, LinearOperator, aslinearoperator, svds
 
 from scverdict.arrays import Floats, Matrix
 
@@ -9,6 +9,7 @@ from scverdict.arrays import Floats, Matrix
 _SMALL = 150
 #: scipy squares this for the residuals of its eigenproblem.
 _TOLERANCE = 1e-2
+_POWER_STEPS = 4
 
 
 def truncated_svd(matrix: Matrix | LinearOperator, rank: int, seed: int) -> tuple[Floats, Floats, Floats]:
@@ -26,10 +27,24 @@ def truncated_svd(matrix: Matrix | LinearOperator, rank: int, seed: int) -> tupl
         return left[:, :rank], values[:rank], right[:rank].T
     rng = np.random.default_rng(seed)
     start = rng.standard_normal(operator.shape[1]).astype(operator.dtype)
-    if not (operator @ start).any():
-        # ARPACK stops with an error on a matrix of zeros.
-        left, right = (np.eye(length, rank, dtype=operator.dtype) for length in operator.shape)
-        return left, np.zeros(rank, operator.dtype), right
-    left, values, right = svds(operator, rank, tol=_TOLERANCE, v0=start, rng=rng)
+    try:
+        left, values, right = svds(operator, rank, tol=_TOLERANCE, v0=start, rng=rng)
+    except ArpackError:
+        return _from_random_subspace(operator, rank, rng)
     order = np.argsort(-values)
     return left[:, order], values[order], right[order].T
+
+
+def _from_random_subspace(
+    operator: LinearOperator, rank: int, rng: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """Subspace iteration (Halko et al. 2011), for the matrices on which ARPACK breaks down.
+
+    It does when its 2 × rank + 1 vectors exhaust the matrix's range, and then only as rounding falls. As many
+    random vectors span that range too, so the answer is exact.
+    """
+    right = rng.standard_normal((operator.shape[1], 2 * rank + 1)).astype(operator.dtype)
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(operator @ right).Q
+        right, values, turn = np.linalg.svd(operator.H @ basis, full_matrices=False)
+    return basis @ turn[:rank].T, values[:rank], right[:, :rank]
