@@ -81,7 +81,7 @@ def _adjusted_profile(regression: Regression) -> Floats:
     return profile - profile.max(axis=0)
 
 
-def _average_log_cpm(regression: Regression, dispersion: float) -> Floats:
+def average_log_cpm(regression: Regression, dispersion: float) -> Floats:
     one_group = regression.strata.intercept_only()
     fit = regression.fit(dispersion, strata=one_group, prior_count=_ABUNDANCE_PRIOR_COUNT)
     enlarged = np.log1p(2 * _ABUNDANCE_PRIOR_COUNT / np.exp(regression.offset).mean())
@@ -93,14 +93,10 @@ class Dispersions:
     common: float
     trend: Floats
     abundance: Floats  #: average log2 counts per million
-    total: Floats  #: each gene's counts
+    informative: Flags
     #: Grid points × the genes with enough counts: their own profiles, and the local averages of those.
     profile: Floats
     shared_profile: Floats
-
-    @property
-    def informative(self) -> Flags:
-        return self.total >= _LEAST_TOTAL
 
     def genewise(self, prior_weight: Floats) -> Floats:
         """Each informative gene's dispersion, when the trend counts as `prior_weight` more genes."""
@@ -110,17 +106,21 @@ class Dispersions:
         return dispersion
 
 
-def estimate_dispersions(regression: Regression) -> Dispersions:
-    total = np.ones(len(regression.offset)) @ regression.counts
-    informative = total >= _LEAST_TOTAL
+def informative_genes(regression: Regression) -> Flags:
+    informative: Flags = np.ones(len(regression.offset)) @ regression.counts >= _LEAST_TOTAL
     if not informative.any():
         raise Skip(f"no gene has the {_LEAST_TOTAL} counts that edgeR needs to estimate a dispersion")
+    return informative
+
+
+def estimate_dispersions(regression: Regression) -> Dispersions:
+    informative = informative_genes(regression)
     profile = _adjusted_profile(regression)[:, informative]
     common = float(_maximiser(profile.sum(axis=1, keepdims=True))[0])
-    abundance = _average_log_cpm(regression, common)
+    abundance = average_log_cpm(regression, common)
     span = min(0.25 + 0.75 * np.sqrt(50 / informative.sum()), 1)
     shared = local_means(abundance[informative], profile, span)
     smooth = _maximiser(shared)
     trend = np.full(regression.n_genes, smooth[abundance[informative].argmin()])
     trend[informative] = smooth
-    return Dispersions(common, trend, abundance, total, profile, shared)
+    return Dispersions(common, trend, abundance, informative, profile, shared)

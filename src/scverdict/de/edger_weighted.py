@@ -41,7 +41,7 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     fit = regression.fit(dispersion)
     excess = np.median(dispersion) * _median_mean(regression, fit)
     own_df = regression.total_weight - regression.strata.n_terms
-    empty = dispersions.total == 0
+    empty = np.diff(observations.counts.indptr) == 0
     total_df = np.where(empty | (own_df <= 0), np.nan, own_df + prior_df * (1 + 1 / excess) ** 2)
     strata = regression.strata
     effect, error = np.where(empty, np.nan, edger_model.log2_fold_change(regression, dispersion, strata))

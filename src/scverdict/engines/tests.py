@@ -83,6 +83,11 @@ def edger(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: fl
     return _estimates(fit, observations)
 
 
+def edger4(observations: Observations, recipe: Recipe, n_tested: int = 1, lfc: float = 0.0) -> Estimates:
+    fit = _fit("edger4", observations, counts=observations.counts, n_tested=n_tested, lfc=lfc)
+    return _estimates(fit, observations)
+
+
 def edger_weighted(observations: Observations, recipe: Recipe) -> Estimates:
     given = {"counts": observations.counts, "weights": observations.weights, "robust": recipe.robust}
     return _estimates(_fit("edger_weighted", observations, **given), observations)
@@ -110,6 +115,7 @@ def limma_trend(observations: Observations, recipe: Recipe, n_tested: int = 1, l
 
 fit_deseq2 = partial(_Refitted, original=deseq2)
 fit_edger = partial(_Refitted, original=edger)
+fit_edger4 = partial(_Refitted, original=edger4)
 fit_limma_voom = partial(_Refitted, original=limma_voom)
 fit_limma_trend = partial(_Refitted, original=limma_trend)
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import special
 
 from scverdict.arrays import Flags, Floats
-from scverdict.stats.lowess import lowess
+from scverdict.stats.lowess import lowess, span_for
 from scverdict.stats.tails import LN10, log10_f_p
 
 #: The shares that are winsorised, below and above.
@@ -45,6 +45,38 @@ def squeeze(
         prior_df = np.full(len(variance), shared_df)
     own_share = df / np.where(usable, df + prior_df, 1)
     return Squeezed(own_share * variance + (1 - own_share) * scale, scale, prior_df)
+
+
+def squeeze_by_likelihood(variance: Floats, df: Floats, covariate: Floats) -> Squeezed:
+    """As limma does for df that are small or unequal (Chen et al. 2025).
+
+    The trend of ln s² is a local regression with each gene weighted by its precision, and d₀ is then found by
+    maximum likelihood.
+    """
+    from scipy.optimize import minimize_scalar
+
+    usable = df >= 0.01
+    positive = usable & (variance > 0)
+    if positive.sum() < 3:
+        return squeeze(variance, df)
+    observed, half = np.maximum(variance, 1e-12 * np.median(variance[positive])), np.where(usable, df, 1) / 2
+    logs, weights = np.log(observed) - special.digamma(half) + np.log(half), usable / _trigamma(half)
+    weights = np.clip(weights / (np.quantile(weights, 0.75) or weights.max()), 1e-8, 100)
+    span = span_for(len(variance), few=500, least=0.3)
+    trend = np.interp(covariate, *lowess(covariate, logs, span, robustness_steps=0, weights=weights))
+
+    def prior_at(share: float) -> tuple[float, Floats]:
+        prior_half = share / (1 - share)
+        return prior_half, np.exp(trend + special.digamma(prior_half) - np.log(prior_half))
+
+    def loss(share: float) -> float:
+        prior_half, scale = prior_at(share)
+        spread = (half + prior_half) * np.log1p(half * observed / (prior_half * scale))
+        return float(usable @ (spread + half * np.log(prior_half * scale) + special.betaln(half, prior_half)))
+
+    prior_half, scale = prior_at(minimize_scalar(loss, bounds=(0.5, 0.9998)).x)
+    squeezed = (df * variance + 2 * prior_half * scale) / (df + 2 * prior_half)
+    return Squeezed(squeezed, scale, np.full(len(variance), 2 * prior_half))
 
 
 def _plain_prior(

@@ -40,6 +40,11 @@ def lowess(
     return x[knots], heights
 
 
+def span_for(n_points: float, few: float, least: float) -> float:
+    """limma's rule: all of a `few` points, and a share that falls towards `least` with their cube root."""
+    return float(min(least + (1 - least) * (few / n_points) ** (1 / 3), 1))
+
+
 def _radius(x: Floats, centres: Floats, span: float) -> Floats:
     """The nearest neighbours of a centre start where sliding the window on would stop shrinking it."""
     neighbours = min(max(int(span * len(x) + 1e-7), 2), len(x))

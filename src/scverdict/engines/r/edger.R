@@ -36,6 +36,12 @@ edger <- function(counts, design, robust, n_tested, lfc) {
   quasi_test(fit, n_tested, lfc)
 }
 
+edger4 <- function(counts, design, n_tested, lfc) {
+  version <- utils::packageVersion("edgeR")
+  if (version < "4") skip("it needs edgeR 4, and R has ", format(version), ": use the native engine")
+  quasi_test(edgeR::glmQLFit(with_tmm(counts), model_matrix(design), legacy = FALSE), n_tested, lfc)
+}
+
 edger_weighted <- function(counts, design, robust, weights) {
   design <- model_matrix(design)
   fit <- edgeR::glmFit(with_dispersions(counts, design, robust, weights), design)
