@@ -42,7 +42,10 @@ def anndata_slots(adata: "AnnData") -> list[Slot]:
 def _in_memory(values: Any) -> Any:
     if hasattr(values, "to_memory"):
         return stored_matrix(values.group)
-    return values.compute() if hasattr(values, "compute") else values
+    if hasattr(values, "compute"):
+        return values.compute()
+    # A backed dense matrix is an array of h5py or Zarr.
+    return stored_matrix(values) if hasattr(values, "attrs") else values
 
 
 def _load(values: Any, obs: pd.DataFrame, var: pd.DataFrame) -> Stored:

@@ -6,11 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from scverdict.study.read.anndata_object import PEEKED_CELLS
+from scverdict.study.read.anndata_matrix import PEEKED_CELLS, stored_dense
 from scverdict.study.read.labels import as_text
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
-from scverdict.study.read.sparse import as_csr
 
 _CELL_NAMES = ("cellid", "obs_names", "cell_id", "cell_names", "cellname", "barcode", "cell")
 _GENE_NAMES = ("gene", "var_names", "gene_names", "gene_name", "genename", "accession", "gene_id")
@@ -31,7 +30,7 @@ def _peek(matrix: Any) -> Any:
 def _load(root: Any, matrix: Any) -> Stored:
     genes, cells = matrix.shape
     return Stored(
-        as_csr(matrix).T,
+        stored_dense(matrix, cell_axis=1),
         _attributes(root["col_attrs"], cells, _CELL_NAMES, "cell"),
         _attributes(root["row_attrs"], genes, _GENE_NAMES, "gene"),
     )

@@ -2,12 +2,14 @@
 
 import io
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import IO, Any
 
 import pandas as pd
 
 from scverdict.errors import InputError
+from scverdict.study.read import stash
 from scverdict.study.read.files import local_path, open_bytes, reading
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.matrix_files import matrices_in, matrix_files
@@ -20,6 +22,7 @@ from scverdict.study.study import Note
 #: The gene lists of kb, alevin-fry and Parse, whose matrices are cells × genes.
 _BY_CELL = re.compile(r"cells_x_genes|spliced\.genes|_cols\.|all_genes")
 _NUMERALS = b"0123456789.eE+- \t\r\n"
+_BYTES_PER_ENTRY = 12
 _FEATURE_COLUMNS = ["gene_id", "symbol", "feature_type"]
 
 
@@ -27,7 +30,7 @@ def read_matrix_market(path: Path) -> Stored:
     files = matrix_files(path)
     first, *others = map(local_path, files.matrices)
     with reading(first), open_bytes(first) as file:
-        shape = _header(file)[1]
+        _, shape, entries = _header(file)
         check_size(max(shape), min(shape))
     genes, cells = _names(local_path(files.genes), GENE_HEADER), _names(local_path(files.cells), CELL_HEADER)
     if files.symbols and len(symbols := _lines(files.symbols)) == len(genes):
@@ -45,15 +48,18 @@ def read_matrix_market(path: Path) -> Stored:
                         f"It has {shape[0]:,} rows and {shape[1]:,} columns, but {source.name} lists "
                         f"{len(names):,} names. Is that file truncated, or from another sample?"
                     )
-    values = _values(first)
-    for other in others:
-        values = values + _values(other)
+    if entries > stash.MOST_CONVERTED:
+        blocks = (block if by_cell else block.T for matrix in (first, *others) for block in _blocks(matrix))
+        values = stash.turned(blocks, (len(cells), len(genes)), entries * len(files.matrices))
+    else:
+        values = sum(map(_values, others), _values(first))
+        values = values if by_cell else values.T
     notes = []
     if path.is_dir() and len(matrices_in(path)) > 1:
         notes.append(
             Note("info", f"The counts are those in {' + '.join(file.name for file in files.matrices)}.")
         )
-    return Stored(values if by_cell else values.T, cells, genes, tuple(notes))
+    return Stored(values, cells, genes, tuple(notes))
 
 
 def _values(path: Path) -> Any:
@@ -63,14 +69,31 @@ def _values(path: Path) -> Any:
         return mmread(io.BufferedReader(_Rejoined(_header(file)[0], file), 1 << 20), spmatrix=False)
 
 
+def _blocks(path: Path) -> Iterator[Any]:
+    """A large matrix as blocks of its lines, each read as a matrix of its own."""
+    from scipy.io import mmread
+
+    with reading(path), open_bytes(path) as file:
+        header, (rows, columns), left = _header(file)
+        while lines := (file.read(_BYTES_PER_ENTRY * stash.BLOCK) + file.readline()).strip():
+            left -= (count := lines.count(b"\n") + 1)
+            start = header.splitlines(keepends=True)[0] + f"{rows} {columns} {count}\n".encode()
+            yield mmread(io.BufferedReader(_Rejoined(start, io.BytesIO(lines)), 1 << 20), spmatrix=False)
+        if left:
+            raise InputError("It has another number of entries than its header says: it is truncated.")
+
+
 def _lines(path: Path) -> list[str]:
     """kb leaves a line empty where a gene has no symbol."""
     with reading(path), open_bytes(path) as file:
         return [line.strip() for line in file.read().decode("utf-8-sig").splitlines()]
 
 
-def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int]]:
-    """The header, rewritten to say "real": under "integer", scipy reads 2.5 as 2 and 1e+05 as 1."""
+def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int], int]:
+    """The header, rewritten to say "real": under "integer", scipy reads 2.5 as 2 and 1e+05 as 1.
+
+    Then the shape, and the number of entries that are listed with their places.
+    """
     from scipy.io import mminfo
 
     banner = file.readline(1000)
@@ -80,7 +103,8 @@ def _header(file: IO[bytes]) -> tuple[bytes, tuple[int, int]]:
         raise InputError(f"There are no raw counts: its values are of type {field!r}.")
     if entries > rows * columns:
         raise InputError("Its header lists more entries than the matrix has room for: it is damaged.")
-    return f"%%MatrixMarket matrix {layout} real {symmetry}\n".encode() + size, (rows, columns)
+    header = f"%%MatrixMarket matrix {layout} real {symmetry}\n".encode() + size
+    return header, (rows, columns), entries if layout == "coordinate" else 0
 
 
 class _Rejoined(io.RawIOBase):

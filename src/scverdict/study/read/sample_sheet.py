@@ -1,16 +1,20 @@
 """A table with one row per file: its `path`, and any annotations for all of its cells."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, vstack
 
+from scverdict.arrays import Ints
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
+from scverdict.study.read import stash
 from scverdict.study.read.columns import add_columns
 from scverdict.study.read.files import local_path, reading
 from scverdict.study.read.formats import files_of, format_of, read_file
@@ -21,11 +25,13 @@ from scverdict.study.read.names import fold
 from scverdict.study.read.raw import RawStudy
 from scverdict.study.read.rows import open_rows
 from scverdict.study.read.sparse import move_columns
-from scverdict.study.read.spool import in_memory
+from scverdict.study.read.spool import CellCounts, in_memory, pieces, row_lengths
 from scverdict.study.read.table import find_column, read_table
 from scverdict.study.study import Note
 
 _MOST_COLUMNS = 500
+#: So many cells of a file, and what reads their counts.
+_Run = tuple[int, Callable[[], Any]]
 
 
 def is_sample_sheet(path: Path) -> bool:
@@ -56,16 +62,49 @@ def listed_paths(sheet: Path) -> tuple[pd.DataFrame, list[Path]]:
 
 def read_sample_sheet(sheet: Path, options: Options, known_cells: Collection[str]) -> RawStudy:
     table, paths = listed_paths(sheet)
-    parts = [read_file(path, options, known_cells) for path in paths]
     entries = list(table[find_column(table, "path", "column")])
-    with reading(sheet):
-        genes, matrices, gene_notes = _align_genes(parts, entries)
-        sizes = [len(part.cells) for part in parts]
-        check_size(sum(sizes), len(genes))
-        own = _stack_cells([part.cells for part in parts])
-        cells, column_notes = add_columns(own, table.iloc[np.repeat(np.arange(len(table)), sizes)], options)
-    notes = (*_file_notes(parts, entries), *gene_notes, *column_notes)
-    return RawStudy(vstack(matrices, format="csr"), cells, genes, notes)
+    with stash.Stash() as store:
+        parts: list[RawStudy] = []
+        runs: list[list[_Run]] = []
+        nonzeros = 0
+        for path in paths:
+            part = read_file(path, options, known_cells)
+            nonzeros += int(row_lengths(part.counts).sum())
+            runs.append(_runs(part.counts, store if nonzeros > stash.MOST_CONVERTED else None))
+            # A thousand files would otherwise hold a thousand copies of the same gene names.
+            genes = parts[0].genes if parts and part.genes.equals(parts[0].genes) else part.genes
+            parts.append(replace(part, counts=part.counts[:0], genes=genes))
+        with reading(sheet):
+            genes, targets, gene_notes = _align_genes(parts, entries)
+            sizes = [len(part.cells) for part in parts]
+            check_size(sum(sizes), len(genes))
+            own = _stack_cells([part.cells for part in parts])
+            rows = np.repeat(np.arange(len(table)), sizes)
+            cells, column_notes = add_columns(own, table.iloc[rows], options)
+        empty = csr_array((0, len(genes)), dtype=np.result_type(*{part.counts.dtype for part in parts}))
+        aligned = [
+            (size, partial(_aligned, read, target, empty))
+            for own_runs, target in zip(runs, targets, strict=True)
+            for size, read in own_runs
+        ]
+        if nonzeros > stash.MOST_CONVERTED:
+            counts = stash.stacked(aligned, empty)
+        else:
+            counts = vstack([read() for _, read in aligned], format="csr")
+    return RawStudy(counts, cells, genes, (*_file_notes(parts, entries), *gene_notes, *column_notes))
+
+
+def _runs(counts: CellCounts, store: stash.Stash | None) -> list[_Run]:
+    if store is None:
+        return [(counts.shape[0], partial(in_memory, counts))]
+    return [
+        (run.stop - run.start, store.put(counts[run])) for run in pieces(row_lengths(counts), stash.BLOCK)
+    ]
+
+
+def _aligned(read: Callable[[], Any], targets: Ints | None, empty: csr_array) -> csr_array:
+    counts = csr_array(read()).astype(empty.dtype, copy=False)
+    return counts if targets is None else move_columns(counts, targets, empty.shape[1])
 
 
 def _stack_cells(frames: list[pd.DataFrame]) -> pd.DataFrame:
@@ -88,10 +127,10 @@ def _file_notes(parts: list[RawStudy], entries: list[str]) -> list[Note]:
 
 def _align_genes(
     parts: list[RawStudy], entries: list[str]
-) -> tuple[pd.DataFrame, list[csr_array], list[Note]]:
+) -> tuple[pd.DataFrame, list[Ints | None], list[Note]]:
     """A gene that a file does not list is unmeasured there: as zeros, it would pass for an effect."""
     if all(part.genes["gene"].equals(parts[0].genes["gene"]) for part in parts):
-        return parts[0].genes, [in_memory(part.counts) for part in parts], []
+        return parts[0].genes, [None] * len(parts), []
     tables = [part.genes.assign(gene=unique_ids(part.genes["gene"])) for part in parts]
     genes = everything = pd.concat(tables).drop_duplicates("gene")
     smallest = min(map(len, tables))
@@ -110,8 +149,4 @@ def _align_genes(
         message = f"Left out {len(lost):,} genes that are not listed in every file: {listing(lost)}."
         notes.append(Note("warning", message))
     wanted = pd.Index(genes["gene"])
-    matrices = [
-        move_columns(in_memory(part.counts), wanted.get_indexer(table["gene"]), len(wanted))
-        for part, table in zip(parts, tables, strict=True)
-    ]
-    return genes.reset_index(drop=True), matrices, notes
+    return genes.reset_index(drop=True), [wanted.get_indexer(table["gene"]) for table in tables], notes

@@ -99,14 +99,18 @@ def _widened(matrix: Any) -> Any:
     return matrix.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
 
 
+def dense_step(values: Any, axis: int = 0) -> int:
+    """How many rows, or columns, to read at a time: whole chunks, or each would be decompressed again."""
+    chunk = (getattr(values, "chunks", None) or (1, 1))[axis]
+    return int(chunk * max(1, _VALUES_PER_BLOCK // (chunk * max(values.shape[1 - axis], 1))))
+
+
 def _from_dense(values: Any) -> csr_array:
     """In blocks of rows, so that an array on disk is never in memory as a whole."""
     rows, width = values.shape
-    # Whole chunks, or each would be decompressed several times.
-    chunk = (getattr(values, "chunks", None) or (1,))[0]
-    step = chunk * max(1, _VALUES_PER_BLOCK // (chunk * max(width, 1)))
+    step = dense_step(values)
     data, indices, lengths = [], [], [np.zeros(1, np.int64)]
-    for start in range(0, rows, step):
+    for start in range(0, rows or 1, step):
         block = np.asarray(values[start : start + step], _supported(values.dtype))
         stored = block != 0
         positions = np.flatnonzero(stored)

@@ -29,18 +29,18 @@ _BUFFER = 64
 
 
 @contextmanager
-def _room_in_tmpdir() -> Iterator[None]:
+def room_in_tmpdir() -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise OSError(
             errno.ENOSPC,
             f"A study this large needs a temporary file, and {tempfile.tempdir or 'TMPDIR'} refused it: "
-            f"{error.strerror}. Set TMPDIR to a folder with room for 2 bytes per nonzero count.",
+            f"{error.strerror}. Set TMPDIR to a folder with more room.",
         ) from error
 
 
-def _discard(file: Any) -> None:
+def discard(file: Any) -> None:
     # Closing tries again to write what a full disk has refused.
     with suppress(OSError):
         file.close()
@@ -49,17 +49,22 @@ def _discard(file: Any) -> None:
 class Spool:
     """Cells × genes without stored zeros. It is indexed like a CSR matrix, by cells or by `[:, genes]`."""
 
-    def __init__(self, read: Callable[[slice], csr_array], lengths: Ints) -> None:
-        """`read` gives a run of cells without duplicate entries, and `lengths` are their likely nonzeros."""
+    def __init__(
+        self, read: Callable[[slice], csr_array], lengths: Ints, runs: list[slice] | None = None
+    ) -> None:
+        """`read` gives a run of cells without duplicate entries, and `lengths` are their likely nonzeros.
+
+        `runs` are for a source that has its own best cuts.
+        """
         empty = read(slice(0, 0))
         self.shape, self.dtype = (len(lengths), empty.shape[1]), empty.dtype
         #: Per cell: its nonzeros, and where its words start and end.
         self.lengths, self._starts, self._ends = np.zeros((3, len(lengths)), np.int64)
-        with _room_in_tmpdir():
+        with room_in_tmpdir():
             self._file: Any = tempfile.TemporaryFile("w+b", _BUFFER)  # noqa: SIM115
         self._lock = threading.Lock()
-        weakref.finalize(self, _discard, self._file)
-        extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), pieces(lengths))
+        weakref.finalize(self, discard, self._file)
+        extremes = map_in_parallel(lambda cells: self._write(read(cells), cells), runs or pieces(lengths))
         #: Values that stand for all: among them are the least, the greatest and the first fraction.
         self.extremes = np.concatenate(extremes)
 
@@ -71,7 +76,7 @@ class Spool:
         with self._lock:
             starts += self._file.seek(0, os.SEEK_END) // words.itemsize
             self._ends[cells] = np.append(starts[1:], starts[0] + length)
-            with _room_in_tmpdir():
+            with room_in_tmpdir():
                 self._file.write(words[:length].data)
                 self._file.flush()
         return np.array([values.min(), values.max(), values[fraction]]) if len(values) else values
@@ -114,6 +119,11 @@ CellCounts: TypeAlias = csr_array | Spool
 
 def in_memory(counts: CellCounts) -> csr_array:
     return counts.fetch(slice(None)) if isinstance(counts, Spool) else counts
+
+
+def row_lengths(counts: CellCounts) -> Ints:
+    """Each cell's stored entries."""
+    return counts.lengths if isinstance(counts, Spool) else np.diff(counts.indptr).astype(np.int64)
 
 
 def pieces(lengths: Ints, size: int | None = None) -> list[slice]:

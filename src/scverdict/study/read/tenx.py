@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from scverdict.study.read.anndata_matrix import stored_by_cell
 from scverdict.study.read.labels import as_text
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import Slot, Stored
-from scverdict.study.read.sparse import as_csr, read_compressed
+from scverdict.study.read.sparse import as_csr
+from scverdict.study.read.spool import Spool
 
 #: Our name for each list, then its names in versions 3 and 2.
 _LISTS = {
@@ -40,9 +42,10 @@ def _load(group: Any) -> Stored:
     lists = {name: as_text(group[key][()]) for name, keys in _LISTS.items() for key in keys if key in group}
     features = pd.DataFrame(lists).set_index(next(iter(lists)))
     barcodes = pd.DataFrame(index=as_text(group["barcodes"][()]))
-    return Stored(read_compressed(group, "csr", (cells, genes)), barcodes, features)
+    return Stored(stored_by_cell(group, (cells, genes)), barcodes, features)
 
 
 def _load_genome(group: Any, wanted: np.ndarray) -> Stored:
     stored = _load(group)
-    return replace(stored, values=as_csr(stored.values)[:, wanted], features=stored.features[wanted])
+    values = stored.values if isinstance(stored.values, Spool) else as_csr(stored.values)
+    return replace(stored, values=values[:, np.flatnonzero(wanted)], features=stored.features[wanted])
