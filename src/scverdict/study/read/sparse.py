@@ -3,7 +3,7 @@
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array, csr_array, issparse
+from scipy.sparse import coo_array, csc_array, csr_array, issparse
 
 from scverdict.arrays import Ints, narrow_offsets
 from scverdict.core.blocks import in_blocks
@@ -96,7 +96,10 @@ def _supported(dtype: np.dtype) -> np.dtype:
 
 def _widened(matrix: Any) -> Any:
     """In 64 bits, so that adding up duplicate entries cannot overflow."""
-    return matrix.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
+    entries = coo_array(matrix)
+    # The matrix's own astype() would first sort all entries.
+    wide = entries.data.astype(np.float64 if matrix.dtype.kind == "f" else np.int64, copy=False)
+    return coo_array((wide, entries.coords), matrix.shape)
 
 
 def dense_step(values: Any, axis: int = 0) -> int:
