@@ -96,6 +96,7 @@ def test_a_survival_table_gives_its_prognostic_genes(tmp_path):
     [
         ("known_genes", "gene\tweight\ng001\theavy\n", "weights must be numbers"),
         ("known_genes", "g001\t0.3\ng002\t0.7\n", "has no header"),
+        ("bulk", "gene\tlogFC\tpvalue\ng001\t(1.5)\t0.1\n", "Line 2 holds"),
         ("known_genes", "EGFR\nKRAS\n", "No gene of --known-genes"),
         ("known_genes", "time\tevent\tg001\n3\tdead\t1\n", "event must be 1"),
         ("gene_sets", "g001 g002\n", "holds no gene set"),

@@ -37,7 +37,12 @@ def read_bulk(options: Options) -> pd.DataFrame:
     effect, pvalue = header(table, _EFFECT), header(table, _PVALUE)
     if effect is None or pvalue is None:
         return _tested(_counts_table(table, options), options)
+    table = table[table[gene_column(table)].notna()]  # as a row of units under the header
     effects, pvalues = (pd.to_numeric(table[name], errors="coerce") for name in (effect, pvalue))
+    for name, numbers in ((effect, effects), (pvalue, pvalues)):
+        # A word marks a gene that was not tested, but (1.5) or <0.001 would be lost as one.
+        for line in table.index[numbers.isna() & table[name].str.contains(r"\d", na=False)]:
+            raise InputError(f"{path}: Line {line:,} holds {table.at[line, name]!r}. Write plain numbers.")
     if pvalues.isna().all() or effects.isna().all() or not pvalues.dropna().between(0, 1).all():
         raise InputError(f"In --bulk, {effect!r} must hold numbers and {pvalue!r} p-values from 0 to 1.")
     columns = {
@@ -45,7 +50,7 @@ def read_bulk(options: Options) -> pd.DataFrame:
         "effect": effects,
         "log10_pvalue": np.log10(pvalues.clip(lower=5e-324)),
     }
-    return pd.DataFrame({"contrast": "", "workflow": "Bulk", **columns})
+    return pd.DataFrame({"contrast": "", "workflow": "Bulk", **columns}).reset_index(drop=True)
 
 
 def _counts_table(table: pd.DataFrame, options: Options) -> "AnnData":

@@ -49,7 +49,7 @@ def listed_paths(sheet: Path) -> tuple[pd.DataFrame, list[Path]]:
     with reading(sheet):
         entries = table[find_column(table, "path", "column")]
         if entries.isna().any():
-            raise InputError(f"The row of {listing(table[entries.isna()].iloc[0].dropna(), 3)} has no path.")
+            raise InputError(f"Line {entries.isna().idxmax():,} has no path.")
         paths = [local_path(entry, beside=sheet) for entry in entries]
         if any(map(is_sample_sheet, paths)):
             raise InputError("It lists another sample sheet. List the files of counts themselves.")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -41,7 +42,11 @@ def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.Dat
     fields = np.array(body, dtype=object).reshape(len(body), len(header))
     for place, name in enumerate(header):
         codes, distinct = pd.factorize(fields[:, place])
-        labels = _decimal_points(_one_spelling([label.strip() for label in distinct]), source.delimiter)
+        labels = [label.strip() for label in distinct]
+        # A file is found only by the very bytes of its name.
+        if fold(name) != "path" and not all(map(str.isascii, labels)):
+            labels = _one_spelling(labels)
+        labels = _decimal_points(labels, source.delimiter)
         if not name and not any(labels):
             continue
         name = name or f"column {place + 1}"
@@ -53,8 +58,11 @@ def text_frame(header: list[str], body: list[list[str]], source: Rows) -> pd.Dat
 
 def _one_spelling(labels: list[str]) -> list[str]:
     """Labels that look the same must not split a group in two."""
+    plain = [as_seen(label).replace("\N{MINUS SIGN}", "-") for label in labels]
+    if all(is_number(label) or label in ("", "NA") for label in plain):
+        return plain
     spelling: dict[str, str] = {}
-    return [spelling.setdefault(as_seen(label), label) for label in labels]
+    return [spelling.setdefault(as_seen(label), normalize("NFC", label)) for label in labels]
 
 
 def _decimal_points(labels: list[str], delimiter: str) -> list[str]:
