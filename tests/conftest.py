@@ -33,6 +33,8 @@ def unmet_needs(item):
         yield "needs Nextflow, or Java and Maven", True
     if item.get_closest_marker("browser") and not shutil.which("chromium"):
         yield "needs Chromium", True
+    if item.get_closest_marker("firefox") and not (shutil.which("firefox-esr") or shutil.which("firefox")):
+        yield "needs Firefox", True
     for marker in item.iter_markers("infra"):
         if os.geteuid() != 0 or not all(map(shutil.which, marker.args)):
             yield f"needs root and {', '.join(marker.args)}", False

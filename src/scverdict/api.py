@@ -1,11 +1,13 @@
 """The Python interface. Each function imports what it needs when called, so that start-up stays short."""
 
+from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from scverdict.jobs.analysis import Analysis
+    from scverdict.notebook.analysis import Analysis
     from scverdict.study.prepare import Data
 
 from scverdict.options import Options
@@ -26,6 +28,16 @@ def check(data: "Data", **options: Any) -> str:
     from scverdict.jobs.checking import run_check
 
     return run_check(data, Options.parse(options))
+
+
+def load(folder: str | PathLike[str]) -> "Analysis | pd.DataFrame | dict[str, pd.DataFrame]":
+    """What `analyze`, `test` or `power` returned, from its output folder of this or any earlier release.
+
+    A benchmark's folder gives its tables by name.
+    """
+    from scverdict.notebook.loading import load_folder
+
+    return load_folder(Path(folder).expanduser())
 
 
 def power(data: "Data", **options: Any) -> "pd.DataFrame":

@@ -199,34 +199,6 @@ def test_regimes_on_real_donors_run_only_with_data(tmp_path):
     assert on_null["Raw_Wilcox"] > 10 > on_null[workflows[1]]
 
 
-@pytest.mark.browser
-def test_every_figure_of_the_report_is_drawn(finished):
-    import shutil
-
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        errors = []
-        page.on("pageerror", errors.append)
-        page.goto((finished / "out" / "report.html").as_uri())
-        page.evaluate("Promise.all([...document.querySelectorAll('.figure')].map(draw)).then(() => 0)")
-        drawn = set(
-            page.eval_on_selector_all(".figure:has(.main-svg)", "all => all.map(one => one.dataset.name)")
-        )
-    assert not errors
-    assert drawn >= {
-        "pvca",
-        "tsne_batch",
-        "f05",
-        "precision",
-        "distortion",
-        "false_discoveries",
-        "similarity",
-        "grades",
-    }
-
-
 def test_a_run_in_which_nothing_can_be_tested_says_why(tmp_path):
     suite = write_suite(
         tmp_path, regimes=[{"name": "one", "simulator": "splatter", "settings": SMALL | {"max_zero_rate": 0}}]

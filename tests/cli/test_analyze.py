@@ -40,7 +40,7 @@ def test_python_gives_the_tables_of_the_command(study, folder, tmp_path):
     analysis.save(tmp_path)
     for name in ("genes.tsv", "verdict.tsv", "status.tsv", "results.tsv.gz"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
-    assert "Mixed was chosen" in analysis._repr_html_()
+    assert "6 genes differ between stim and ctrl" in analysis._repr_html_()
     assert analysis.plots('NK/"T"')["volcano"].layout.xaxis.title.text == "log2 fold change"
 
 

@@ -6,6 +6,9 @@ import pandas as pd
 from scipy.sparse import csr_matrix
 
 PAIRED = {"condition": "group", "reference": "ctrl", "donor": "donor"}
+#: Labels that a page, a spreadsheet or a table's reader might take for something else.
+AWKWARD_TYPE = "</script><b>T+/&amp;</b>"
+AWKWARD_GENES = ['<img src=x onerror="window.injected=1">', "MARCH1", "=SUM(1)", "NA"]
 
 
 def paired(donors=4, levels=("ctrl", "stim")):

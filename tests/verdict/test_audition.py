@@ -78,7 +78,7 @@ def test_every_design_is_auditioned_and_reported(samples, options, tmp_path):
     assert (board["fdp"] < 0.12).all()
     assert not analysis.failed
     analysis.save(tmp_path)
-    assert html.escape(analysis.headline) in (tmp_path / "report.html").read_text()
+    assert analysis.summary["meaning"][0] in html.unescape((tmp_path / "report.html").read_text())
 
 
 @pytest.mark.shared
@@ -98,7 +98,7 @@ def test_autism_microglia_explain_their_lack_of_genes():
     options = {"condition": "group", "reference": "Control", "donor": "donor", "batch": "batch"}
     analysis = scverdict.analyze(SHARED / "data" / "velmeshev_asd", **options, subset="cell_type=Microglia")
     assert analysis.genes["called"].sum() <= 3
-    assert "smallest effect that this study would find" in analysis.summary["meaning"][0]
+    assert "smallest change that this study would find" in analysis.summary["meaning"][0]
     assert 0.7 < analysis.summary["detectable_log2fc"][0] < 2
     sex = analysis.checks.sex.query("expressed != 'unclear'")
     assert len(sex) >= 15

@@ -153,7 +153,7 @@ def _notes(plan: Plan, runs: list[tuple[Task, Entry]], scores: pd.DataFrame) -> 
 
 def write_benchmark(benchmark: Benchmark, outside_inputs: list[dict[str, str]], folder: Path) -> None:
     """`outside_inputs` are the checksums of the files of known genes, gene sets and bulk data."""
-    from scverdict.report.benchmark import benchmark_report
+    from scverdict.report.benchmark.page import benchmark_report
 
     for name, table in benchmark.tables.items():
         write_table(table, folder / f"{name}.tsv")

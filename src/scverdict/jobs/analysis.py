@@ -2,23 +2,23 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from scverdict import catalog
 from scverdict.core.kernel import use_threads
-from scverdict.errors import InputError, listing
+from scverdict.errors import InputError
 from scverdict.jobs.testing import write_results
+from scverdict.notebook.analysis import Analysis
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
-from scverdict.report.analysis import analysis_page, comparison_figures, notebook_summary
-from scverdict.report.theme import plotly_spec
+from scverdict.report.analysis.outputs import Outputs
 from scverdict.run.execute import Outcome, Settings, run_workflows
-from scverdict.run.outputs import output_folder
 from scverdict.run.progress import log, log_notes, progress
 from scverdict.run.provenance import checksums_under_way, run_record, write_record
-from scverdict.run.pseudobulk import write_pseudobulk
+from scverdict.run.pseudobulk import sums_of_samples, write_pseudobulk
 from scverdict.run.results import Results
 from scverdict.run.tables import write_table
 from scverdict.score.outside import Outside, read_outside, score_outside
@@ -27,13 +27,11 @@ from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study
 from scverdict.verdict.audition import Audition, audition
 from scverdict.verdict.choice import Choice, choose
+from scverdict.verdict.diagnostics import diagnostic_tables
 from scverdict.verdict.findings import Findings
 from scverdict.verdict.sample_checks import check_samples
 
-if TYPE_CHECKING:
-    from plotly.graph_objects import Figure
-
-FILES = ("report.html", "genes.tsv", "verdict.tsv", "results.tsv.gz", "status.tsv", "run.json")
+FILES = ("report.html", "genes.tsv", "genes.xlsx", "verdict.tsv", "results.tsv.gz", "status.tsv", "run.json")
 #: Auditioned unless the user names others: accepted practice, and the cell-level tests in widest use.
 CANDIDATES = (
     *(f"Pseudobulk_{test}_Cov" for test in ("DESeq2", "edgeR", "limmavoom", "limmatrend")),
@@ -42,54 +40,43 @@ CANDIDATES = (
 
 
 @dataclass(frozen=True, repr=False)
-class Analysis(Findings):
-    """The result of `analyze`. Its tables are `genes`, `verdict`, `summary` and `results`."""
+class FreshAnalysis(Findings, Analysis):
+    """The result of `analyze`."""
 
     inputs: list[dict[str, str]]
+
+    @property
+    def tables(self) -> dict[str, pd.DataFrame]:
+        """Those beside the report, by name."""
+        return {"genes": self.genes, "verdict": self.verdict}
+
+    @cached_property
+    def evaluation(self) -> dict[str, pd.DataFrame]:
+        """The tables of evaluation/, by name."""
+        return self.scores | diagnostic_tables(self)
+
+    @cached_property
+    def outputs(self) -> Outputs:
+        workflows = [outcome.workflow for outcome in self.fits.outcomes[0]]
+        record = run_record("analyze", self.options, self.inputs, self.study, workflows, self.notes)
+        record |= {"chosen": self.chosen, "chosen_because": self.choice.reason}
+        tables = self.tables | self.evaluation | {"status": self.fits.status}
+        return Outputs(record, tables, sums_of_samples(self.study))
 
     @cached_property
     def record(self) -> dict[str, Any]:
         """run.json."""
-        workflows = [outcome.workflow for outcome in self.fits.outcomes[0]]
-        record = run_record("analyze", self.options, self.inputs, self.study, workflows, self.notes)
-        return record | {"chosen": self.chosen, "summary": self.headline}
+        return self.outputs.record | {"summary": self.headline}
 
-    def plots(self, cell_type: str | None = None, contrast: str | None = None) -> "dict[str, Figure]":
-        """The report's figures of one comparison (by default the first), by name, as plotly figures."""
-        from plotly.graph_objects import Figure
-
-        for index, outline in enumerate(self.study.outlines):
-            if cell_type in (None, outline.cell_type) and contrast in (None, outline.contrast):
-                return {
-                    figure.name: Figure(plotly_spec(figure)) for figure in comparison_figures(self, index)
-                }
-        found = (f"{outline.cell_type}: {outline.contrast}" for outline in self.study.outlines)
-        raise InputError(f"There is no such comparison. Choose from: {listing(found)}.")
-
-    def save(self, outdir: str | PathLike[str]) -> None:
-        """Write the files of `scverdict analyze`."""
-        with output_folder(Path(outdir)) as scratch:
-            self.write(scratch)
-
-    def write(self, folder: Path) -> None:
-        """Into an empty folder."""
+    def write_tables(self, folder: Path) -> None:
         write_results(self.fits, folder)
-        write_table(self.genes, folder / "genes.tsv")
-        write_table(self.verdict, folder / "verdict.tsv")
+        for name, table in self.tables.items():
+            write_table(table, folder / f"{name}.tsv")
+        (folder / "evaluation").mkdir()
         for name, table in self.evaluation.items():
-            (folder / "evaluation").mkdir(exist_ok=True)
             write_table(table, folder / "evaluation" / f"{name}.tsv")
         write_pseudobulk(self.study, folder / "pseudobulk")
-        page = analysis_page(self, self.record["versions"])
-        (folder / "report.html").write_text(page, encoding="utf-8")
         write_record(self.record, folder / "run.json")
-
-    def __repr__(self) -> str:
-        table = self.summary[["cell_type", "contrast", "verdict", "tested", "up", "down"]]
-        return f"{self.headline}\n{table.to_string(index=False)}"
-
-    def _repr_html_(self) -> str:
-        return notebook_summary(self)
 
 
 def workflows_to_analyze(options: Options) -> list[catalog.Workflow]:
@@ -109,7 +96,7 @@ def conclude(
     options: Options,
     inputs: list[dict[str, str]],
     outside: Outside | None = None,
-) -> Analysis:
+) -> FreshAnalysis:
     """From each comparison's outcomes and audition to the result of the whole study."""
     if options.use:
         choice = Choice(catalog.select([options.use])[0].name, "it was fixed beforehand")
@@ -122,10 +109,12 @@ def conclude(
         choice = choose([one for one in auditions if one], complete)
     outside = outside or read_outside(options)
     evaluation = score_outside(results.table, outside, enriched=[choice.workflow])
-    return Analysis(options, results, auditions, choice, check_samples(results.study), evaluation, inputs)
+    return FreshAnalysis(
+        options, results, auditions, choice, check_samples(results.study), evaluation, inputs
+    )
 
 
-def run_analyze(data: Data, options: Options) -> Analysis:
+def run_analyze(data: Data, options: Options) -> FreshAnalysis:
     workflows, settings = workflows_to_analyze(options), Settings(RECIPES[options.recipe], options.engine)
     inputs = checksums_under_way(data, options)
     with use_threads(options.threads):

@@ -1,7 +1,7 @@
 """What a report is made of. All strings are plain text: the page escapes them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 import pandas as pd
@@ -10,7 +10,18 @@ import pandas as pd
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: Literal["plain", "heading", "aside", "good", "caution", "bad"] = "plain"
+    style: Literal["plain", "lead", "heading", "aside", "good", "caution", "bad"] = "plain"
+
+
+@dataclass(frozen=True)
+class Link:
+    """A table's cell that changes the view, as the page's address would: {"gene": "IFIT1", "at": "genes"}."""
+
+    text: str
+    view: Mapping[str, str]
+
+    def __str__(self) -> str:
+        return self.text
 
 
 @dataclass(frozen=True)
@@ -20,6 +31,8 @@ class Table:
     frame: pd.DataFrame
     caption: str = ""
     page: int = 15
+    #: By heading, or by a word that the cells use. They stand under the table.
+    meanings: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -29,8 +42,10 @@ class Figure:
     data: Sequence[dict[str, Any]]
     layout: dict[str, Any]
     caption: str = ""
-    #: The name of the exported SVG file.
+    #: Starts the name of the saved picture.
     name: str = "figure"
+    #: In pixels. In a narrower window the figure scrolls sideways, so that its labels stay apart.
+    least_width: int = 0
 
 
 @dataclass(frozen=True)
@@ -50,7 +65,17 @@ class Tabs:
     opened: int = 0
 
 
-Block: TypeAlias = Text | Table | Figure | Row | Tabs
+@dataclass(frozen=True)
+class Explorer:
+    """Figures and tables of genes, which the page's scripts make from a store of data."""
+
+    #: Named pieces, each unpacked when it is first needed.
+    store: Mapping[str, bytes]
+    #: Of the gene table's headings and flags.
+    meanings: Mapping[str, str]
+
+
+Block: TypeAlias = Text | Table | Figure | Row | Tabs | Explorer
 
 
 @dataclass(frozen=True)

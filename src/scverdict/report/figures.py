@@ -1,6 +1,6 @@
 """Figures of workflows that the reports of a study and of a benchmark share."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import cycle
 from typing import Any
@@ -9,9 +9,23 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.report.blocks import Figure
-from scverdict.report.theme import BLACK, BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, VERMILION, YELLOW, axis
+from scverdict.report.theme import (
+    BLACK,
+    BLUE,
+    GREEN,
+    GREY,
+    LEGEND_ON_TOP,
+    ORANGE,
+    PURPLE,
+    SKY,
+    VERMILION,
+    YELLOW,
+    axis,
+)
 
 _LINE_COLOURS = (BLUE, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
+_CONTROLS = ("Oracle", "Shuffled", "Chance")
+_MOST_WITH_NUMBERS = 12
 
 
 def curves(
@@ -27,7 +41,7 @@ def curves(
     lines = dict(list(table.groupby("workflow", sort=False)))
     colours, traces = cycle(_LINE_COLOURS), []
     for name in dict.fromkeys([*(name for name in shown if name in lines), *lines]):
-        control = name in ("Oracle", "Shuffled", "Chance")
+        control = name in _CONTROLS
         colour = GREY if control else VERMILION if name == catalog.DEFAULT else next(colours)
         traces.append(
             {
@@ -39,7 +53,8 @@ def curves(
                 "visible": True if name in shown or control else "legendonly",
             }
         )
-    return Figure(traces, {"xaxis": axis(titles[0], **x_axis), "yaxis": axis(titles[1])}, caption, y)
+    layout = {"xaxis": axis(titles[0], **x_axis), "yaxis": axis(titles[1]), **LEGEND_ON_TOP, "height": 440}
+    return Figure(traces, layout, caption, y)
 
 
 def known_gene_curves(table: pd.DataFrame, shown: Sequence[str]) -> Figure:
@@ -50,7 +65,8 @@ def known_gene_curves(table: pd.DataFrame, shown: Sequence[str]) -> Figure:
     return replace(figure, name="known_genes")
 
 
-def heat_map(values: pd.DataFrame, caption: str, name: str, row_height: int = 14, **trace: Any) -> Figure:
+def heat_map(values: pd.DataFrame, caption: str, name: str, cell: int = 14, **trace: Any) -> Figure:
+    """`cell` is the least size of a cell, in pixels."""
     ticks = {"type": "category", "dtick": 1, "tickfont": {"size": 10}, "showgrid": False}
     data = {
         "type": "heatmap",
@@ -61,8 +77,36 @@ def heat_map(values: pd.DataFrame, caption: str, name: str, row_height: int = 14
         **trace,
     }
     layout = {
-        "xaxis": {**ticks, "tickangle": -60},
+        "xaxis": {**ticks, "tickangle": -90},
         "yaxis": {**ticks, "autorange": "reversed"},
-        "height": 220 + row_height * len(values),
+        "height": 200 + cell * len(values),
     }
-    return Figure([data], layout, caption, name)
+    return Figure([data], layout, caption, name, least_width=min(240 + cell * values.shape[1], 1000))
+
+
+def similarity_map(pairs: pd.DataFrame, caption: str, name: str) -> Figure:
+    order = pairs["workflow"].unique()
+    square = pairs.pivot(index="workflow", columns="other", values="spearman").loc[order, order].round(2)
+    style: dict[str, Any] = {
+        "colorscale": "Cividis",
+        "colorbar": {"title": {"text": "Spearman", "side": "right"}, "thickness": 10},
+    }
+    if len(square) > _MOST_WITH_NUMBERS:
+        return heat_map(square, caption, name, **style)
+    return heat_map(square, caption, name, cell=32, texttemplate="%{z:.2f}", **style)
+
+
+def intervals(rows: pd.DataFrame, score: str, label: str, marker: Mapping[str, Any]) -> dict[str, Any]:
+    """A trace of dots at `score`, with bars from `<score>_low` to `<score>_high`, in the rows of `label`."""
+    return {
+        "x": rows[score],
+        "y": rows[label],
+        "error_x": {
+            "array": rows[f"{score}_high"] - rows[score],
+            "arrayminus": rows[score] - rows[f"{score}_low"],
+            "color": marker["color"],
+            "width": 0,
+        },
+        "mode": "markers",
+        "marker": {"size": 9, **marker},
+    }

@@ -1,5 +1,7 @@
 """The report of `power`."""
 
+from dataclasses import asdict
+
 import pandas as pd
 
 from scverdict.report.blocks import Block, Figure, Row, Section, Table, Tabs, Text
@@ -26,7 +28,7 @@ def power_page(study: Study, table: pd.DataFrame) -> str:
     )
     sections = [
         Section("Power", [Text(meaning), Tabs("Comparison", panels)]),
-        notes_section(study.notes),
+        notes_section([asdict(note) for note in study.notes]),
     ]
     return render("Donors and cells needed", "scverdict, from pilot data", sections)
 
@@ -70,7 +72,7 @@ def _curves(rows: pd.DataFrame, x: str, by: str, caption: str) -> Figure:
         "xaxis": axis(
             _TITLES[x],
             type="linear" if x == "log2fc" else "log",
-            tickvals=rows.loc[~rows["pilot_cells"] | (x != "cells"), x].unique(),
+            tickvals=None if x == "log2fc" else [2, 5, 10, 20, 50, 200, 1000],
         ),
         "yaxis": axis("power", range=[0, 1.02]),
         "legend": {"title": {"text": _TITLES[by]}},

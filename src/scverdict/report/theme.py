@@ -20,17 +20,23 @@ BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, YELLOW, BLACK = PALETTE = (
     "#000000",
 )
 GREY = "#B4BAC1"
+COLOURS = {"higher": VERMILION, "lower": BLUE, "quiet": GREY, "palette": PALETTE}
 LEGEND_ON_TOP = {
     "showlegend": True,
-    "legend": {"orientation": "h", "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+    "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
 }
 
-_LONGEST_TITLE = 17
-_AXIS = {"automargin": True, "gridcolor": "#ECEEF1", "zerolinecolor": "#C9CED4", "title": {"standoff": 8}}
-_TEMPLATE = {
+_AXIS = {
+    "automargin": True,
+    "gridcolor": "#ECEEF1",
+    "zerolinecolor": "#C9CED4",
+    "title": {"standoff": 8},
+    "ticklabelstandoff": 3,
+}
+TEMPLATE = {
     "layout": {
         "colorway": PALETTE,
-        "font": {"family": "system-ui, Helvetica, Arial, sans-serif", "size": 12, "color": "#1F2933"},
+        "font": {"family": "Helvetica, Arial, sans-serif", "size": 12, "color": "#1F2933"},
         "margin": {"l": 55, "r": 15, "t": 30, "b": 45},
         "hovermode": "closest",
         "xaxis": _AXIS,
@@ -41,7 +47,7 @@ _TEMPLATE = {
 
 def plotly_spec(figure: Figure) -> dict[str, Any]:
     """The figure as JSON-ready data. plotly reads markup in any string, so users' text is escaped."""
-    layout = {"template": _TEMPLATE, "height": 380, **figure.layout}
+    layout = {"height": 380, **figure.layout}
     return {"data": _plain(figure.data), "layout": _plain(layout)}
 
 
@@ -53,7 +59,7 @@ def _plain(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if isinstance(value, str):
-        return html.escape(value, quote=False)
+        return html.escape(value, quote=False).replace("\n", "<br>")
     if isinstance(value, float):
         return float(f"{value:.5g}") if np.isfinite(value) else None
     return None if value is pd.NA else value
@@ -71,31 +77,50 @@ def line_across(along: Literal["x", "y"], value: float) -> dict[str, Any]:
 
 
 def small_multiples(
-    panels: dict[str, list[dict[str, Any]]], columns: int, xaxis: dict[str, Any], yaxis: dict[str, Any]
+    panels: dict[str, list[dict[str, Any]]],
+    columns: int,
+    xaxis: dict[str, Any],
+    yaxis: dict[str, Any],
+    titles: tuple[str, str],
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
-    """Traces and a layout that set titled panels in a grid."""
+    """Traces and a layout that set titled panels in a grid, with one title for all x axes and one for y."""
     rows = max(-(-len(panels) // columns), 1)
-    grid = {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.3, "ygap": 0.4}
+    heading = 15 * max((title.count("\n") + 1 for title in panels), default=1)
+    on_paper = {"xref": "paper", "yref": "paper", "showarrow": False}
     layout: dict[str, Any] = {
-        "grid": grid,
+        "grid": {"rows": rows, "columns": columns, "pattern": "independent", "xgap": 0.3, "ygap": 0.45},
         "showlegend": False,
-        "annotations": [],
-        "height": 190 * max(rows, 2),
+        "margin": {"t": heading + 15, "b": 55, "l": 60},
+        "height": 110 + (135 + heading) * rows,
+        "annotations": [
+            {"text": titles[0], "x": 0.5, "y": 0, "yanchor": "top", "yshift": -28, **on_paper},
+            {
+                "text": titles[1],
+                "x": 0,
+                "y": 0.5,
+                "xanchor": "right",
+                "xshift": -36,
+                "textangle": -90,
+                **on_paper,
+            },
+        ],
     }
     traces = []
     for number, (title, panel) in enumerate(panels.items(), 1):
-        suffix = str(number) if number > 1 else ""
-        traces += [trace | {"xaxis": f"x{suffix}", "yaxis": f"y{suffix}"} for trace in panel]
-        layout |= {f"xaxis{suffix}": xaxis, f"yaxis{suffix}": yaxis}
-        place = {
-            "xref": f"x{suffix} domain",
-            "yref": f"y{suffix} domain",
-            "x": 0.5,
-            "y": 1,
-            "yanchor": "bottom",
-        }
-        text = title if len(title) <= _LONGEST_TITLE else f"{title[: _LONGEST_TITLE - 4]}…"
-        layout["annotations"].append(
-            {"text": text, "hovertext": title, "showarrow": False, "font": {"size": 11}, **place}
-        )
+        x, y = (f"{name}{number if number > 1 else ''}" for name in "xy")
+        traces += [trace | {"xaxis": x, "yaxis": y} for trace in panel]
+        layout |= {f"xaxis{x[1:]}": xaxis, f"yaxis{y[1:]}": yaxis}
+        place = {"xref": f"{x} domain", "yref": f"{y} domain", "x": 0.5, "y": 1, "yanchor": "bottom"}
+        layout["annotations"].append({"text": title, "showarrow": False, "font": {"size": 11}, **place})
     return traces, layout
+
+
+def rows_axis(names: Any, **settings: Any) -> dict[str, Any]:
+    """A y axis with one row per name, from the top. Rows suit any number of names and any window."""
+    names = list(names)
+    order = {"categoryorder": "array", "categoryarray": names, "range": [len(names) - 0.5, -0.5]}
+    return {"type": "category", **order, "dtick": 1, "tickfont": {"size": 11}, **settings}
+
+
+def rows_height(count: int, each: int = 22) -> int:
+    return 130 + each * count

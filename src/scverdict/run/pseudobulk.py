@@ -3,6 +3,7 @@
 import shutil
 from importlib.resources import as_file, files
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -10,11 +11,14 @@ import pandas as pd
 from scverdict.run.tables import write_table
 from scverdict.study.study import Outline, Study
 
+if TYPE_CHECKING:
+    from anndata import AnnData
+
 
 def write_pseudobulk(study: Study, folder: Path) -> None:
     """One .h5ad of all samples and genes; and per comparison, numbered tables of what edgeR was given."""
     folder.mkdir()
-    _write_h5ad(study, folder / "pseudobulk.h5ad")
+    sums_of_samples(study).write_h5ad(folder / "pseudobulk.h5ad", compression="gzip", compression_opts=1)
     names = [(number, one.cell_type, one.contrast) for number, one in enumerate(study.outlines, 1)]
     write_table(pd.DataFrame(names, columns=["number", "cell_type", "contrast"]), folder / "comparisons.tsv")
     for number, outline in enumerate(study.outlines, 1):
@@ -25,16 +29,14 @@ def write_pseudobulk(study: Study, folder: Path) -> None:
         shutil.copyfile(script, folder / "edger.R")
 
 
-def _write_h5ad(study: Study, path: Path) -> None:
+def sums_of_samples(study: Study) -> "AnnData":
     from anndata import AnnData
 
     # HDF5 reads a slash in a name as a folder.
     covariates = study.covariates.rename(columns=lambda name: f"covariate_{name}".replace("/", "_"))
     samples = pd.concat([study.samples, covariates], axis=1).rename(index=lambda row: f"row{row + 1}")
     sums = study.sums.astype(np.float64)
-    AnnData(sums, samples, study.genes.set_index("gene")).write_h5ad(
-        path, compression="gzip", compression_opts=1
-    )
+    return AnnData(sums, samples, study.genes.set_index("gene"))
 
 
 def _tables(study: Study, outline: Outline) -> tuple[pd.DataFrame, pd.DataFrame]:

@@ -20,6 +20,8 @@ from scverdict.report.theme import (
     VERMILION,
     axis,
     line_across,
+    rows_axis,
+    rows_height,
 )
 
 _FAMILY_COLOURS = {
@@ -31,6 +33,11 @@ _FAMILY_COLOURS = {
     "meta-analysis": PURPLE,
     "control": GREY,
 }
+FAMILIES = (
+    "Colours are kinds of workflow. Sample-aware and pseudobulk ones take donors as the replicates, the "
+    "latter by summing their cells. The others take cells: as they are, adjusted for batch, after a batch "
+    "correction, or batch by batch in a meta-analysis."
+)
 
 
 def _family(name: str) -> str:
@@ -51,7 +58,7 @@ def box_plot(
     caption: str,
     lower_is_better: bool = False,
     mark: float | None = None,
-    **y_axis: Any,
+    **x_axis: Any,
 ) -> Figure:
     """One box per workflow, or a dot for one data set, the best first; `mark` draws a line across."""
     scores = scores.dropna(subset=score)
@@ -60,6 +67,7 @@ def box_plot(
     most = scores["workflow"].value_counts().max()
     box = {
         "type": "box",
+        "orientation": "h",
         "line": {"width": 1.2},
         "boxpoints": "all" if most <= 6 else "outliers",
         "pointpos": 0,
@@ -69,26 +77,21 @@ def box_plot(
         {
             **style,
             "name": family,
-            "x": rows["workflow"],
-            "y": rows[score],
+            "x": rows[score],
+            "y": rows["workflow"],
             "marker": {"color": colour, "size": 4 if most > 1 else 10},
         }
         for family, colour in _FAMILY_COLOURS.items()
         if (rows := by_family.get(family)) is not None
     ]
     layout = {
-        "xaxis": {
-            "type": "category",
-            "categoryarray": order,
-            "tickangle": -60,
-            "dtick": 1,
-            "tickfont": {"size": 10},
-        },
-        "yaxis": axis(title, **y_axis),
+        "xaxis": axis(title, **x_axis),
+        "yaxis": rows_axis(order),
         **LEGEND_ON_TOP,
-        "shapes": [] if mark is None else [line_across("y", mark)],
-        "height": 460,
+        "shapes": [] if mark is None else [line_across("x", mark)],
+        "height": rows_height(len(order), 20) + 30,
     }
+    caption += " Each dot is a data set." if most <= 6 else " A box holds the middle half of the data sets."
     return Figure(traces, layout, caption, score)
 
 
@@ -129,23 +132,24 @@ def variance_shares(profiles: pd.DataFrame) -> Figure:
     layout = {
         "barmode": "stack",
         "xaxis": axis("Share of variance"),
-        "yaxis": {"type": "category", "autorange": "reversed"},
+        "yaxis": rows_axis(profiles["regime"]),
         **LEGEND_ON_TOP,
-        "height": 120 + 22 * len(profiles),
+        "height": rows_height(len(profiles)),
     }
     return Figure(
         traces,
         layout,
-        "Principal variance component analysis. Without batches, the donor is the batch.",
+        "What the cells' main variation goes with (principal variance component analysis). Without batches, "
+        "the donor is the batch.",
         "pvca",
     )
 
 
 def grade_map(grades: pd.DataFrame) -> Figure:
-    words = grades.set_index("workflow").dropna(axis=1, how="all").T
+    words = grades.set_index("workflow").dropna(axis=1, how="all")
     numbers = words.map({"Poor": 0, "Intermediate": 1, "Good": 2}.get)
     return heat_map(
-        numbers.rename(index=lambda name: name.replace("_", " ")),
+        numbers.rename(columns=lambda name: name.replace("_", " ")),
         "Grades by the rules of Nguyen 2023: blue is Good, grey Intermediate and orange Poor.",
         "grades",
         colorscale=[[0, VERMILION], [0.5, GREY], [1, BLUE]],
@@ -155,5 +159,5 @@ def grade_map(grades: pd.DataFrame) -> Figure:
         xgap=2,
         ygap=2,
         text=words.fillna("").to_numpy(),
-        hovertemplate="%{x}, %{y}: %{text}<extra></extra>",
+        hovertemplate="%{y}, %{x}: %{text}<extra></extra>",
     )

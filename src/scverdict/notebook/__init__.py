@@ -1,0 +1,1 @@
+"""An analysis in Python: its tables, its figures, and its way into an AnnData."""
