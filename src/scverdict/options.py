@@ -52,6 +52,7 @@ class Options:
     )
     metadata: str | None = _option("file", "FILE", "A table per cell or per sample, joined by name.")
     layer: str | None = _option("text", "NAME", "Where the counts are, if several matrices could be.")
+    genome: str | None = _option("text", "NAME", "The genome to test, where the counts have several; or all.")
     estimated_counts: bool = _option(
         "flag", "", "Accept fractional counts, as from ambient RNA correction or salmon."
     )

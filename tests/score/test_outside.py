@@ -101,6 +101,7 @@ def test_a_survival_table_gives_its_prognostic_genes(tmp_path):
         ("known_genes", "time\tevent\tg001\n3\tdead\t1\n", "event must be 1"),
         ("gene_sets", "g001 g002\n", "holds no gene set"),
         ("gene_sets", "set\t\tEGFR\n", "No gene of --gene-sets"),
+        ("bulk", "sample\tgroup\tg001\na\tctrl\t1,200\nb\tstim\t3\n", "has the count '1,200'"),
         ("bulk", "gene\tlogFC\tpvalue\ng001\t1\t7\n", "p-values from 0 to 1"),
         ("bulk", "gene\ta\tb\ng001\t1\t7\n", "row or column 'group'"),
     ],

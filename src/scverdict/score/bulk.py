@@ -12,7 +12,7 @@ from scverdict.options import Options
 from scverdict.score.names import gene_column, header, matching_names
 from scverdict.score.truth import Calls
 from scverdict.study.read.files import extension, local_path
-from scverdict.study.read.names import fold
+from scverdict.study.read.names import fold, is_number
 from scverdict.study.read.table import read_table
 
 if TYPE_CHECKING:
@@ -57,10 +57,11 @@ def _counts_table(table: pd.DataFrame, options: Options) -> "AnnData":
     """Samples in rows or in columns; the design is in columns or rows named like the study's."""
     from anndata import AnnData
 
-    table = table.set_index(table.columns[0])
     condition = (fold(options.condition),)
     if header(table, condition) is None:
-        table = table.T
+        table = table.set_index(gene_column(table)).T.rename_axis(index=None)
+    else:
+        table = table.set_index(header(table, ("sample", "id")) or table.columns[0], drop=False)
     if header(table, condition) is None:
         raise InputError(
             f"--bulk takes results, with an effect column ({listing(_EFFECT)}) and a p-value column "
@@ -69,9 +70,15 @@ def _counts_table(table: pd.DataFrame, options: Options) -> "AnnData":
         )
     named = {fold(name) for name in (options.condition, options.donor, options.batch, *options.covariate)}
     numbers = pd.DataFrame(pd.to_numeric(table.to_numpy().ravel(), errors="coerce").reshape(table.shape))
-    is_label = np.array([fold(name) in named for name in table]) | numbers.isna().all().to_numpy()
+    is_text = ~table.map(lambda value: is_number(str(value))).any().to_numpy()
+    is_label = is_text | [fold(name) in named or name == table.index.name for name in table]
+    for row, column in np.argwhere(numbers.isna().to_numpy() & ~is_label)[:1]:
+        raise InputError(
+            f"In --bulk, {table.columns[column]!r} has the count {table.iat[row, column] or ''!r}. "
+            "Write plain numbers."
+        )
     genes = pd.DataFrame(index=table.columns[~is_label].astype(str).rename(None))
-    samples = table.loc[:, is_label].set_axis(table.index.astype(str).rename(None))
+    samples = table.loc[:, is_label].reset_index(drop=True).rename(index=str)
     return AnnData(numbers.loc[:, ~is_label].to_numpy(float), samples, genes)
 
 

@@ -145,7 +145,7 @@ def test_cell_ranger_h5_with_two_genomes(study, tmp_path, read, assert_is_study)
         root["matrix/barcodes"] = np.array(study.obs_names, "S")
         root["matrix/features/name"] = np.array(study.var_names, "S")
         root["matrix/features/genome"] = np.array(["GRCh38"] * 5 + ["mm10"] * 3, "S")
-    assert_is_study(read(path))
+    assert_is_study(read(path, genome="all"))
     np.testing.assert_array_equal(read(path, layer="mm10").counts.toarray(), study.X[:, 5:].toarray())
 
 

@@ -183,3 +183,21 @@ def test_long_form_keys_cells_on_sample_and_barcode(write, read):
     found = read(write("a.csv", "Sample,Cell,Gene,Count\ns1,AAAC,nan,1\ns2,AAAC,nan,2\ns2,AAAC ,y,3\n"))
     np.testing.assert_array_equal(found.counts.toarray(), [[1, 0], [2, 3]])
     assert list(found.cells["Sample"]) == ["s1", "s2"] and list(found.genes["gene"]) == ["nan", "y"]
+
+
+def test_the_names_may_stand_last(study, write, read, refusal, assert_is_study):
+    study.var_names = [f"G{number}" for number in range(8)]
+    table = study.to_df().T.astype(int).assign(gene=study.var_names)
+    assert_is_study(read(write("counts.csv", table.to_csv(index=False))))
+    assert "counts or IDs" in refusal(write("ids.csv", "probe,a,b,gene\n7,1,0,ACTB\n9,2,1,LYZ\n"))
+
+
+def test_a_date_as_a_day_number_is_no_gene(write, read):
+    found = read(write("counts.csv", "cell,visit date,ACTB\na,45293,1\nb,45335,2\n"))
+    assert list(found.genes["gene"]) == ["ACTB"]
+
+
+def test_two_spellings_in_long_form_are_one_gene_unless_they_share_a_cell(write, read):
+    found = read(write("long.csv", "cell,gene,count\na,ACTB,1\nb,actb.,2\nc,ACTB,3\na,h,4\na,Dl,5\na,dl,6\n"))
+    assert list(found.genes["gene"]) == ["ACTB", "h", "Dl", "dl"]
+    assert found.counts.toarray()[:, 0].tolist() == [1, 2, 3]

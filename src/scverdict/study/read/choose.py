@@ -9,6 +9,7 @@ from scverdict.options import Options
 from scverdict.study.read.assays import is_sctransformed
 from scverdict.study.read.features import only_genes, whole_genes
 from scverdict.study.read.genes import gene_table
+from scverdict.study.read.genomes import one_genome
 from scverdict.study.read.labels import tidy_labels
 from scverdict.study.read.limits import check_size
 from scverdict.study.read.raw import RawStudy, Slot, Stored
@@ -74,7 +75,7 @@ def _examine(slot: Slot, options: Options) -> _Counts | Fault:
         return Fault(
             f"the counts are SCTransform's corrected ones (--layer {slot.name} takes them all the same)"
         )
-    stored = whole_genes(only_genes(stored, trust_names=False))
+    stored = one_genome(whole_genes(only_genes(stored)), options.genome)
     if (fault := find_fault(stored.values)) and refused(fault):
         return fault
     values = telling_values(stored.values)

@@ -14,6 +14,7 @@ from scverdict.study.read.limits import check_size
 from scverdict.study.read.names import (
     CELL_HEADER,
     GENE_HEADER,
+    NAME_HEADER,
     TOTAL,
     cells_are_rows,
     fold,
@@ -29,7 +30,8 @@ from scverdict.study.study import Note
 #: Headers of annotations that are often numbers, and would pass for a gene or a cell.
 _ANNOTATION = re.compile(
     r"(sample|donor|batch|patient|subject|replicate|cluster|plate|lane|entrez(gene)?|gene|cell)([ _.]?id)?"
-    r"|condition|group|age|day|time|dose|seurat_clusters|leiden|louvain|n(count|feature)_\w+|n_(counts|genes)"
+    r"|condition|group|age|day|time|dose|year|(.*[ _.])?date([ _.].*)?"
+    r"|seurat_clusters|leiden|louvain|n(count|feature)_\w+|n_(counts|genes)"
     r"|n_?(umi|gene)s?|(log1p_)?n_genes_by_counts|(pct_|log1p_total_)counts\w*|total_counts_\w+"
     r"|percent[._]\w+|chr|chromosome|start|end|(gene[ _.]?)?length"
 )
@@ -42,8 +44,8 @@ _LEADING_ANNOTATIONS = 20
 
 
 def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Stored:
-    labelled = _annotation_places(rows, options)
-    skipped = {place for place, name in enumerate(rows.header) if _SUMMARY.fullmatch(name)} - {0}
+    labelled = _annotation_places(rows, options, known_cells)
+    skipped = {place for place, name in enumerate(rows.header) if _SUMMARY.fullmatch(name)} - {labelled[0]}
     places = np.setdiff1d(np.arange(len(rows.header)), [*labelled, *skipped])
     columns = [rows.header[place] for place in places]
     if not columns:
@@ -53,7 +55,7 @@ def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Sto
         )
     if all(map(is_number, rows.header)) and len(set(rows.header)) < len(rows.header):
         raise InputError("The first row holds counts. It must be a header that names the cells or the genes.")
-    first_names = [fields[0].strip() for fields in rows.head]
+    first_names = [fields[labelled[0]].strip() for fields in rows.head]
     if (by_cell := cells_are_rows(first_names, columns, known_cells)) is not None:
         check_size(*((1, len(columns)) if by_cell else (len(columns), 1)))
 
@@ -61,8 +63,8 @@ def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Sto
     labels, data, indices = [], [], []
     left_out = [rows.header[place] for place in sorted(skipped)]
     for line, fields in rows.body:
-        if _SUMMARY.fullmatch(fields[0].strip()):
-            left_out.append(fields[0].strip())
+        if _SUMMARY.fullmatch(name := fields[labelled[0]].strip() or fields[0].strip()):
+            left_out.append(name)
             continue
         text = np.array(fields, dtype=object)[places]
         stored = np.flatnonzero(text != "0")
@@ -88,12 +90,12 @@ def read_wide(rows: Rows, options: Options, known_cells: Collection[str]) -> Sto
     return Stored(matrix.T, others, annotations, (Note("info", "The table's rows are genes."), *notes))
 
 
-def _annotation_places(rows: Rows, options: Options) -> list[int]:
+def _annotation_places(rows: Rows, options: Options, known_cells: Collection[str]) -> list[int]:
     """The column of names, and every other that does not hold counts."""
     if not rows.head:
         raise InputError("There are no raw counts: it has one line only. Is it truncated?")
     named = named_columns(options)
-    text, other = [], [0]
+    text, other = [], []
     for place, name in enumerate(rows.header):
         values = (fields[place].strip() for fields in rows.head)
         first = next((value for value in values if value not in ("", "NA")), "")
@@ -103,7 +105,25 @@ def _annotation_places(rows: Rows, options: Options) -> list[int]:
         elif fold(name) in named or _ANNOTATION.fullmatch(fold(name)) or not (name or first):
             other.append(place)
     leading = [place for place in text if place < min(_LEADING_ANNOTATIONS, len(rows.header) / 2)]
-    return sorted({*text, *other, *range(max(leading, default=0))})
+    places = sorted({*text, *other, *range(max(leading, default=0))})
+    names = 0 if 0 in places else _names_place(rows, text, known_cells)
+    return [names, *(place for place in places if place != names)]
+
+
+def _names_place(rows: Rows, text: list[int], known_cells: Collection[str]) -> int:
+    """Where the first column holds numbers: they are IDs, or else counts with the names further on."""
+    first, values = rows.header[0], [fields[0].strip() for fields in rows.head]
+    headed = [
+        p for p in text if CELL_HEADER.fullmatch(rows.header[p]) or GENE_HEADER.fullmatch(rows.header[p])
+    ]
+    if not headed or NAME_HEADER.fullmatch(first):
+        return 0
+    if len(set(values)) == len(values) and cells_are_rows([first], [], known_cells) is None:
+        raise InputError(
+            f"It is unclear whether the first column, {first!r}, holds counts or IDs. Put "
+            f"{rows.header[headed[0]]!r} first if they are counts, or head it 'id' if they are not."
+        )
+    return headed[0]
 
 
 def _by_cell(rows: pd.DataFrame, columns: list[str], options: Options, known_cells: Collection[str]) -> bool:

@@ -46,11 +46,9 @@ _SPLICING_MARK = re.compile(rf"[-_.:|](?:[USAI]|{_SPLICING})$|^(?:{_SPLICING})[-
 _SPLIT_SHARE = 0.2
 
 
-def only_genes(stored: Stored, *, trust_names: bool) -> Stored:
-    """With `trust_names`, only a column of types marks a feature as something else."""
+def only_genes(stored: Stored) -> Stored:
     kinds = _types(stored.features)
-    if not trust_names:
-        kinds = np.where(kinds == "", _marks(gene_table(stored.features)), kinds)
+    kinds = np.where(kinds == "", _marks(gene_table(stored.features)), kinds)
     if (is_gene := kinds == "").all():
         return stored
     examples = gene_table(stored.features)["symbol"][~is_gene]

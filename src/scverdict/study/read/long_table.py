@@ -8,13 +8,16 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from scverdict.errors import InputError
+from scverdict.arrays import Ints
+from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.study.read.names import CELL_HEADER, GENE_HEADER, fold, replicate_columns
 from scverdict.study.read.numbers import NumberReader
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.rows import Rows
+from scverdict.study.read.spellings import spellings
 from scverdict.study.read.table import text_frame
+from scverdict.study.study import Note
 
 _COUNT_HEADER = re.compile(r"(umi[ _.]?|raw[ _.]?)?counts?|umis?|value|n|expression", re.IGNORECASE)
 
@@ -62,6 +65,7 @@ def read_long(rows: Rows, options: Options) -> Stored:
     gene_frame, columns = distinct(genes, gene_places, gene_codes)
     cell_frame, cell_rows = distinct(cells, cell_places, cell_codes)
     _check_cells(cell_frame, options)
+    gene_frame, columns, notes = _one_spelling(gene_frame, columns, cell_rows)
     matrix = csr_array((np.asarray(values), (cell_rows, columns)), (len(cell_frame), len(gene_frame)))
     if matrix.nnz < len(values):
         again = pd.MultiIndex.from_arrays([cell_rows, columns]).duplicated().argmax()
@@ -71,7 +75,21 @@ def read_long(rows: Rows, options: Options) -> Stored:
             "add a column named 'sample'."
         )
     named = (frame.set_index(frame.columns[0]) for frame in (cell_frame, gene_frame))
-    return Stored(matrix, *named, lists_every_gene=False)  # type: ignore[misc]
+    return Stored(matrix, next(named), next(named), notes, lists_every_gene=False)
+
+
+def _one_spelling(genes: pd.DataFrame, gene: Ints, cell: Ints) -> tuple[pd.DataFrame, Ints, tuple[Note, ...]]:
+    """The fly has genes that differ only in letter case, but those share cells."""
+    if not (names := pd.Index(genes.iloc[:, 0])).is_unique:
+        return genes, gene, ()
+    target, notes = np.arange(len(names)), []
+    for alike in spellings(dict(zip(names, np.bincount(gene).tolist(), strict=True))):
+        rows = names.get_indexer(alike)
+        if pd.Index(cell[np.isin(gene, rows)]).is_unique:
+            target[rows] = rows[0]
+            notes.append(Note("warning", f"{listing(alike)} are taken as one gene."))
+    kept, codes = np.unique(target, return_inverse=True)
+    return genes.iloc[kept], codes.astype(np.int32)[gene], tuple(notes)
 
 
 def _check_cells(cells: pd.DataFrame, options: Options) -> None:

@@ -45,6 +45,11 @@ def fold(name: object) -> str:
     return " ".join(as_seen(str(name)).split()).casefold()
 
 
+def spaced(name: object) -> str:
+    """In lower case, with donorID as donor_id."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name)).casefold()
+
+
 def as_seen(label: str) -> str:
     """The same for labels that look the same: pasted text has no-break spaces, and macOS splits accents."""
     return label if label.isascii() else unicodedata.normalize("NFC", label).translate(_NARROWED)

@@ -61,7 +61,7 @@ def _one_spelling(labels: list[str]) -> list[str]:
     plain = [as_seen(label).replace("\N{MINUS SIGN}", "-") for label in labels]
     if all(is_number(label) or label in ("", "NA") for label in plain):
         return plain
-    spelling: dict[str, str] = {}
+    spelling = {label: label for label in labels if label.isascii()}
     return [spelling.setdefault(as_seen(label), normalize("NFC", label)) for label in labels]
 
 
