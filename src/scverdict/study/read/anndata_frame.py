@@ -18,7 +18,7 @@ def read_frame(root: Any, key: str, size: int) -> pd.DataFrame:
         table = read_elem(root[key]) if key in root else {}
     if isinstance(table, np.ndarray):
         # Before anndata 0.7: a record array with the names first.
-        names, *columns = table.dtype.names or ()
+        names, *columns = list(table.dtype.names or ())
         table = pd.DataFrame(
             {name: table[name] for name in columns if table[name].ndim == 1}, as_text(table[names])
         )
@@ -52,4 +52,4 @@ def _factor(codes: np.ndarray, levels: np.ndarray) -> pd.Categorical:
     if known.max(initial=0) == len(levels) and 0 not in known:
         known = np.maximum(known - 1, -1)
     labels = as_text(levels)
-    return pd.Categorical(np.append(labels, None)[known], labels.unique())
+    return pd.Categorical(np.array([*labels, None])[known], labels.unique())

@@ -37,7 +37,7 @@ def is_number(text: str) -> bool:
 
 
 #: No-break spaces, and the full-width letters and digits of East Asian keyboards.
-_NARROWED = {0xA0: " ", 0x3000: " ", **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}}
+_NARROWED = {0xA0: 0x20, 0x3000: 0x20, **{code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}}
 
 
 def fold(name: object) -> str:
