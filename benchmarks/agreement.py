@@ -66,7 +66,7 @@ def main(reference: Path, retime: bool) -> None:
     ]
 
     table["R seconds"] = read(reference / "paper_2b/timings.tsv", "workflow")["cpu_seconds"]
-    comparison = next(prepare(reference / "paper_2b", Options.parse(OPTIONS))[1])
+    comparison = prepare(reference / "paper_2b", Options.parse(OPTIONS))[1][0]
     retimed = {}
     with use_threads(1):
         for name in table["R seconds"].dropna().index:

@@ -199,7 +199,7 @@ def real_kinds(data: Path) -> dict[str, Kind]:
 
 
 def score(trial: Trial, workflows: Iterable[str]) -> list[dict[str, Any]]:
-    comparison = next(prepare(trial.adata, Options.parse(trial.options))[1])
+    comparison = prepare(trial.adata, Options.parse(trial.options))[1][0]
     truth = trial.adata.var["true_log2fc"].to_numpy()[comparison.gene_rows]
     rows = []
     for outcome in run_workflows(comparison, select(workflows)):

@@ -34,7 +34,7 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 def observed(study: Path, method: str, recipe: str, seed: int) -> tuple[Observations, np.ndarray]:
     """What the correction is given, and the true effects of those genes."""
     design = {"condition": "group", "reference": "control", "batch": "batch"}
-    comparison = next(prepare(study, Options.parse({**design, "recipe": recipe, "seed": seed}))[1])
+    comparison = prepare(study, Options.parse({**design, "recipe": recipe, "seed": seed}))[1][0]
     workflow = WORKFLOWS[method][0]
     observations = normalised(observe(comparison, workflow), workflow)
     truth = pd.read_csv(study / "genes.tsv", sep="\t")["true_log2fc"].to_numpy()

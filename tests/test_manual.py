@@ -24,7 +24,7 @@ from scverdict.catalog.table import markdown_table
 from scverdict.errors import InputError
 from scverdict.pipeline.parameters import read_parameters
 from scverdict.pipeline.validation import describe
-from scverdict.study.cells import MOST_LEVELS
+from scverdict.study.variables import MOST_LEVELS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"

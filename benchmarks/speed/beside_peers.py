@@ -102,7 +102,7 @@ def _ours(name: str, peers: Peers) -> tuple[float, float]:
         summing = best_seconds(partial(passes.tally, counts, np.arange(data.n_obs), peers.sample))
         if name == SUM:
             return np.nan, summing
-        comparison, rows = next(prepare(data, Options.parse(OPTIONS))[1]), catalog.select([name])
+        comparison, rows = prepare(data, Options.parse(OPTIONS))[1][0], catalog.select([name])
         # A copy has yet to gather its cells.
         fitting = best_seconds(lambda: run_workflows(replace(comparison), rows))
     return best_seconds(partial(scverdict.test, data, **OPTIONS, workflow=name, threads=1)), summing + fitting

@@ -14,7 +14,8 @@ from sizes import OPTIONS, SIZES, study, study_file
 from scverdict import catalog
 from scverdict.core.kernel import use_threads
 from scverdict.options import Options
-from scverdict.run.execute import Settings, run_shared, run_workflow
+from scverdict.run.execute import run_shared, run_workflow
+from scverdict.run.outcome import Settings
 from scverdict.run.plan import branches
 from scverdict.study.prepare import prepare
 
@@ -28,7 +29,7 @@ def _run(number: int, size: str, seed: int, engine: str = "native") -> dict[str,
     """The CPU seconds of a branch's workflows, and the CPU and wall seconds of its shared step."""
     branch, settings = BRANCHES[number], Settings(engine=engine)
     with use_threads(None if size == "L" else 1):
-        comparison = next(prepare(study_file(*SIZES[size], seed), Options.parse(OPTIONS))[1]).detached()
+        comparison = prepare(study_file(*SIZES[size], seed), Options.parse(OPTIONS))[1][0].detached()
         start = time.perf_counter()
         shared = run_shared(comparison, branch, settings)
         seconds = {"cpu": shared.cpu_seconds, "wall": time.perf_counter() - start}

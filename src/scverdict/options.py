@@ -36,9 +36,20 @@ class Options:
     interaction: str | None = _option(
         "text", "COL", "Test whether the effect differs between the levels of this column."
     )
+    formula: str | None = _option(
+        "text",
+        "TEXT",
+        "The model, in place of --condition, --covariate and --interaction: '~ group * time + (1 | pool)'.",
+    )
+    hypothesis: tuple[str, ...] = _option(
+        "texts", "TEXT", "A term to test jointly, or a sum of levels such as '(A + B)/2 - C'. Repeatable."
+    )
+    one_vs_rest: bool = _option(
+        "flag", "", "Compare each level of the condition with the mean of the others: marker genes."
+    )
     donor: str | None = _option("text", "COL", "The independent unit: person, animal or culture.")
     sample: str | None = _option(
-        "text", "COL", "The library or visit, where a donor has several in one condition. They are pooled."
+        "text", "COL", "The library or visit, where a donor has several in one condition."
     )
     batch: str | None = _option(
         "text", "COL", "A technical group. Without --donor, each batch is taken as one donor."
@@ -55,6 +66,9 @@ class Options:
     genome: str | None = _option("text", "NAME", "The genome to test, where the counts have several; or all.")
     estimated_counts: bool = _option(
         "flag", "", "Accept fractional counts, as from ambient RNA correction or salmon."
+    )
+    cell_counts: str | None = _option(
+        "text", "COL", "The rows are already sums, and this column has their numbers of cells."
     )
     subset: tuple[str, ...] = _option("texts", "COL=VALUE", "Keep only these cells. Repeatable.")
     exclude: tuple[str, ...] = _option("texts", "COL=VALUE", "Leave out these cells. Repeatable.")
@@ -74,6 +88,28 @@ class Options:
     seed: int = _option("integer", "N", "Seed of all that is random.", default=0, least=0)
     workflow: tuple[str, ...] = _option(
         "texts", "NAME", "A workflow to run, as 'scverdict workflows' names it, or all. Repeatable.", "test"
+    )
+    fdr: float = _option(
+        "number",
+        "RATE",
+        "Call the genes with a q-value below this.",
+        "test",
+        default=0.05,
+        least=1e-12,
+        most=0.5,
+    )
+    min_log2fc: float = _option(
+        "number",
+        "SIZE",
+        "Test for a log2 fold change beyond this size.",
+        "test",
+        default=0.0,
+        least=0,
+        most=20,
+    )
+    no_sharing: bool = _option("flag", "", "Let Mixed test each cell type on its own evidence alone.", "test")
+    reference_genes: str | None = _option(
+        "file", "FILE", "Genes that Mixed takes as unchanged, such as spike-ins.", "test"
     )
     engine: str = _option(
         "text",

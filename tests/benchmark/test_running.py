@@ -18,7 +18,7 @@ from scverdict.benchmark.gather import gather
 from scverdict.benchmark.job import run_benchmark
 from scverdict.benchmark.plan import Plan, plan_benchmark
 from scverdict.errors import NeedsMemory
-from scverdict.run.execute import Outcome
+from scverdict.run.outcome import Outcome
 from scverdict.score.outside import Outside
 from scverdict.score.truth import Calls, f05
 

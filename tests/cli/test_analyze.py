@@ -40,7 +40,8 @@ def test_python_gives_the_tables_of_the_command(study, folder, tmp_path):
     analysis.save(tmp_path)
     for name in ("genes.tsv", "verdict.tsv", "status.tsv", "results.tsv.gz"):
         assert (tmp_path / name).read_bytes() == (folder / name).read_bytes()
-    assert "6 genes differ between stim and ctrl" in analysis._repr_html_()
+    called = analysis.genes.loc[analysis.genes["called"], "gene"].nunique()
+    assert f"{called} genes differ between stim and ctrl" in analysis._repr_html_()
     assert analysis.plots('NK/"T"')["volcano"].layout.xaxis.title.text == "log2 fold change"
 
 
@@ -59,7 +60,7 @@ def test_the_record_has_parameters_versions_and_checksums(folder):
     assert record["parameters"]["covariate"] == ["age"]
     assert record["inputs"][0]["sha256"] == hashlib.sha256((folder / "study.h5ad").read_bytes()).hexdigest()
     assert {"scverdict", "numpy"} <= record["versions"].keys()
-    assert "'age' (continuous), batch" in record["designs"][0]["description"]
+    assert "'age' (continuous), (1 | " in record["designs"][0]["description"]
 
 
 def test_outside_knowledge_is_scored(folder):

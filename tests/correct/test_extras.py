@@ -34,7 +34,7 @@ def observed(method, n_cells=120, n_genes=40):
     mean[:, :5] *= 1 + 3 * group[:, None]
     cells = pd.DataFrame({"batch": batch, "group": group}, index=map(str, range(n_cells))).astype(str)
     options = {"condition": "group", "reference": "0", "batch": "batch", "recipe": "paper", "min_cells": 1}
-    comparison = next(prepare(AnnData(rng.poisson(mean), cells), Options.parse(options))[1])
+    comparison = prepare(AnnData(rng.poisson(mean), cells), Options.parse(options))[1][0]
     return normalised(observe(comparison, WORKFLOWS[method]), WORKFLOWS[method])
 
 

@@ -22,7 +22,7 @@ CELLS = {"condition": "group", "reference": "control", "cells_are_replicates": T
 
 
 def observed(data, options=DONORS, **more):
-    comparison = next(prepare(data, Options.parse(options | more))[1])
+    comparison = prepare(data, Options.parse(options | more))[1][0]
     return observe(comparison, select(["Mixed"])[0])
 
 

@@ -42,7 +42,7 @@ def comparison(n_cells, n_genes):
     counts[:, [STRONG, STRONGER]] = rng.poisson(20 + np.outer(group, [150, 300]))
     labels = {"group": np.where(group, "case", "control"), "batch": batch.astype(str)}
     study = AnnData(counts, pd.DataFrame(labels, index=map(str, range(n_cells))))
-    return next(prepare(study, Options.parse({**DESIGN, "recipe": "li2023"}))[1])
+    return prepare(study, Options.parse({**DESIGN, "recipe": "li2023"}))[1][0]
 
 
 def observed(name, engine="r", n_cells=90, n_genes=120):

@@ -6,6 +6,8 @@ from anndata import AnnData
 from support.commands import read_output, run_command
 
 import scverdict
+from scverdict.run.progress import summary_lines
+from scverdict.study.study import Note
 
 
 @pytest.fixture(params=["python", "cli"])
@@ -25,7 +27,9 @@ def run(request, tmp_path):
         assert result.exit_code == 0, result.output
         table = read_output(folder / "results.tsv.gz")
         table.attrs["notes"] = json.loads((folder / "run.json").read_text())["notes"]
-        assert all(note["message"] in result.stderr for note in table.attrs["notes"])
+        assert all(
+            line in result.stderr for line in summary_lines(Note(**one) for one in table.attrs["notes"])
+        )
         return table
 
     def test(data, **options):

@@ -12,13 +12,14 @@ from scverdict import catalog
 from scverdict.catalog import steps
 from scverdict.errors import NeedsMemory
 from scverdict.options import Options
-from scverdict.run.execute import Settings, run_shared, run_workflows
+from scverdict.run.execute import run_shared, run_workflows
+from scverdict.run.outcome import Settings
 from scverdict.run.plan import branches
 from scverdict.study.prepare import prepare
 
 
 def comparison_of(study):
-    return next(prepare(study, Options.parse(PAIRED))[1])
+    return prepare(study, Options.parse(PAIRED))[1][0]
 
 
 def test_each_shared_step_is_computed_once(monkeypatch):

@@ -71,7 +71,7 @@ def last_contrast(table):
 
 def designs_of(study, **options):
     prepared, _ = prepare(study, Options.parse(options))
-    return {outline.contrast: outline.design for outline in prepared.outlines}, prepared.notes
+    return {outline.contrast: outline for outline in prepared.outlines}, prepared.notes
 
 
 @pytest.mark.parametrize("name", DESIGNS)
@@ -111,7 +111,8 @@ def test_pseudobulk_agrees_with_r_on_each_design(name):
         sums=study.to_df().groupby(unit).sum().T,
     )
     table = last_contrast(scverdict.test(study, **options, workflow=AWARE[2:], recipe="paper"))
-    for test in ("edgeR", "limmavoom", "limmatrend"):
+    correlates = name in ("partly paired", "repeated samples")  # tests/study/test_formulas.py has voomLmFit
+    for test in ("edgeR", "limmatrend", *["limmavoom"] * (not correlates)):
         ours = table[table["workflow"] == f"Pseudobulk_{test}_Cov"].sort_values("gene")
         np.testing.assert_allclose(ours["log10_pvalue"], np.log10(expected[test]), rtol=1e-3, atol=1e-3)
         np.testing.assert_allclose(ours["effect"], expected[f"{test}_effect"], atol=1e-3)
@@ -147,26 +148,27 @@ def test_each_contrast_is_paired_or_nested_as_its_own_donors_are():
     }
 
 
-def test_one_pair_among_many_single_donors_counts_once():
-    designs, notes = designs_of(make_study(paired(1) + nested(4)), **PAIRED)
-    (design,) = designs.values()
-    assert design.kind == "nested"
-    assert design.samples["donor"].is_unique
-    assert len(design.samples) == 9
-    assert "one donor cannot be two replicates" in notes[0].message
+def test_one_pair_among_many_single_donors_loses_no_sample():
+    study = make_study(paired(1) + nested(4))
+    (outline,) = designs_of(study, **PAIRED)[0].values()
+    assert (outline.kind, len(outline.rows)) == ("repeated", 10)
+    status = scverdict.test(study, **PAIRED, workflow=AWARE).groupby("workflow")["status"].first()
+    assert set(status[status == "ok"].index) == {"Mixed", "Pseudobulk_limmavoom_Cov"}
+    assert "no random effect for the donor" in status["Pseudobulk_edgeR_Cov"]
 
 
 def test_batches_that_each_hold_one_condition_are_the_replicates():
     study = make_study([s | {"run": f"{s['group']}{k % 2}"} for k, s in enumerate(nested(4))])
-    by_donor = scverdict.test(study, **PAIRED, batch="run", workflow=AWARE)
-    assert_same_numbers(by_donor, scverdict.test(study, **PAIRED | {"donor": "run"}, workflow=AWARE))
+    by_donor = scverdict.test(study, **PAIRED, batch="run", workflow=AWARE[1:])
+    assert_same_numbers(by_donor, scverdict.test(study, **PAIRED | {"donor": "run"}, workflow=AWARE[1:]))
+    assert "Formula: ~ group + (1 | run)" in scverdict.check(study, **PAIRED, batch="run")
 
 
 def test_lanes_that_every_donor_shares_cost_no_degrees_of_freedom():
     study = make_study(nested(3), cells=200)
     study.obs["lane"] = np.random.default_rng(0).integers(8, size=study.n_obs)
     (design,) = designs_of(study, **PAIRED, batch="lane")[0].values()
-    assert design.model().residual_df == 4
+    assert not design.design.across_donors
 
 
 def test_a_covariate_that_varies_between_cells_is_adjusted_for_cell_by_cell():

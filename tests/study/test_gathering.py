@@ -1,4 +1,4 @@
-"""What is taken from the first pass's sums, or in portions, must be what all the cells would give."""
+"""What is taken from the first pass's sums must be what all the cells would give."""
 
 import numpy as np
 import pandas as pd
@@ -15,24 +15,9 @@ def test_a_test_on_sums_never_gathers_the_cells(monkeypatch):
     monkeypatch.setattr(
         gathering.Ungathered, "gather", lambda *arguments: pytest.fail("the cells were gathered")
     )
-    found = scverdict.test(study, **PAIRED, workflow="Pseudobulk_edgeR")
-    pd.testing.assert_frame_equal(found, expected[expected["workflow"] != "Mixed"].reset_index(drop=True))
-
-
-def test_mixed_takes_a_large_comparison_in_portions_with_the_same_result(monkeypatch):
-    study = make_study(nested(), genes=400)
-    expected, gather, sizes = scverdict.test(study, **PAIRED), gathering.Ungathered.gather, []
-
-    def watched(self, *genes):
-        counts, totals = gather(self, *genes)
-        sizes.append(counts.shape[1])
-        return counts, totals
-
-    monkeypatch.setattr(gathering, "PORTION", study.X.nnz // 5 + 1)
-    monkeypatch.setattr(gathering.Ungathered, "gather", watched)
-    pd.testing.assert_frame_equal(scverdict.test(study, **PAIRED, threads=2), expected, check_exact=True)
-    # The last is the trial of the learned scores.
-    assert (len(sizes), sum(sizes[:5]), sizes[5]) == (6, expected["pvalue"].count(), 300)
+    found = scverdict.test(study, **PAIRED, workflow=["Pseudobulk_edgeR", "Mixed"])
+    pd.testing.assert_frame_equal(found, expected)
+    assert "Raw_Wilcox" in scverdict.check(study, **PAIRED)
 
 
 def test_sums_of_fractions_round_alike_in_any_order_of_cells():

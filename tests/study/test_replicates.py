@@ -33,7 +33,9 @@ def test_a_donors_slope_is_one_replicate():
     study = make_study(time_course(3), genes=200, changed=60)
     table = scverdict.test(study, **SLOPES, workflow=["Mixed", "Pseudobulk_edgeR_Cov"])
     assert (table["qvalue"] < 0.05).sum() <= 2
-    assert table["pvalue"].notna().mean() > 0.95
+    mixed, edger = (rows for _, rows in table.groupby("workflow"))
+    assert mixed["pvalue"].notna().mean() > 0.95
+    assert edger["status"].str.contains("skipped: .*no random slope").all()
 
 
 def test_a_condition_of_two_numbers_needs_replicates_of_each():
@@ -59,7 +61,12 @@ def test_a_stray_cell_does_not_separate_batch_from_condition():
 def test_a_few_cells_in_the_other_condition_do_not_cost_the_large_samples():
     crumbs = [{"donor": f"ctrl_{donor}", "group": "stim", "cells": 10} for donor in range(2)]
     study = make_study(nested() + crumbs, cells=150)
-    assert_same_numbers(scverdict.test(study, **PAIRED), scverdict.test(study[:-20].copy(), **PAIRED))
+    whole, without = (scverdict.test(cells, **PAIRED) for cells in (study, study[:-20].copy()))
+    errors = [
+        (table["effect"] - table["gene"].map(study.var["true_log2fc"])).std() for table in (whole, without)
+    ]
+    assert errors[0] < 1.1 * errors[1]
+    assert (whole["qvalue"] < 0.05).sum() >= 6
 
 
 @pytest.mark.parametrize(

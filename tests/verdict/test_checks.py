@@ -66,7 +66,7 @@ def test_hits_that_rest_on_one_donor_or_follow_depth_are_flagged():
         dense[:, 10] *= depth
         dense[(study.obs["donor"] == "stim_2").to_numpy(), 11] *= 30
 
-    comparison = next(prepare(with_counts(study, plant), Options.parse(PAIRED))[1])
+    comparison = prepare(with_counts(study, plant), Options.parse(PAIRED))[1][0]
     fragility = check_fragility(comparison, mixed.fit(observe(comparison, select(["Mixed"])[0])))
     assert fragility.donor[11] == "stim_2"
     assert fragility.follows_depth[10]

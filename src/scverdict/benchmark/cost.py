@@ -53,7 +53,7 @@ def with_peak_memory(compute: Callable[..., Result], *arguments: object) -> tupl
 def _tiny_comparison() -> Comparison:
     settings = SplatterSettings(genes=800, batch_cells=(30, 30, 30), control_share=0.5, dropout_midpoint=0.0)
     options = Options(condition="group", reference="control", batch="batch", min_cells=1, recipe="paper")
-    return next(prepare(simulate(settings, 0), options)[1])
+    return prepare(simulate(settings, 0), options)[1][0]
 
 
 def warm_up(workflows: list[Workflow], recipe: Recipe, engine: str) -> None:

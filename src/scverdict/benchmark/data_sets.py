@@ -107,7 +107,7 @@ def data_set(scenario: Scenario, seed: int, recipe: str, engine: str, real: Real
         if len(study.outlines) > 1:
             names = listing(f"{one.cell_type}: {one.contrast}" for one in study.outlines)
             raise InputError(f"A regime is one comparison, not {names}. Choose with --subset or --contrast.")
-        return DataSet(study, next(comparisons).detached(), None)
+        return DataSet(study, comparisons[0].detached(), None)
     cells = simulated(scenario, seed, engine, real)
     truth = cells.var["true_log2fc"].to_numpy()
     fractional = real.options(scenario).estimated_counts
@@ -120,5 +120,5 @@ def data_set(scenario: Scenario, seed: int, recipe: str, engine: str, real: Real
     except InputError as error:
         raise Skip(str(error)) from error
     # Gathered now, or the first workflow would be charged for it.
-    comparison = next(comparisons).detached()
+    comparison = comparisons[0].detached()
     return DataSet(study, comparison, truth[comparison.gene_rows])

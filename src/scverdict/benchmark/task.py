@@ -20,7 +20,8 @@ from scverdict.catalog import Workflow
 from scverdict.correct.correction import Correction
 from scverdict.errors import NeedsMemory, Skip
 from scverdict.recipes import RECIPES, Recipe
-from scverdict.run.execute import Outcome, Settings, Shared, run_shared, run_workflow
+from scverdict.run.execute import Shared, run_shared, run_workflow
+from scverdict.run.outcome import Outcome, Settings
 from scverdict.run.plan import Branch, branches
 from scverdict.score.distortion import correction_distortion
 from scverdict.score.truth import Calls, li_scores, null_counts, precision_at, truth_scores

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 #: Per cell and gene: the R originals hold some 25 dense copies of their input.
 _R_BYTES = 200
-_STATELESS = ("scverdict.de.", "scverdict.stats.", "scverdict.combine.")
+_STATELESS = ("scverdict.de.", "scverdict.stats.", "scverdict.combine.", "scverdict.mixed:")
 
 
 @dataclass(frozen=True)
@@ -39,14 +39,22 @@ class Step:
     uses_gpu: bool = False
     #: False for a correction that also has a job to do on a single batch.
     needs_batches: bool = True
-    #: For a test of `input="samples"`: in a large study, its counts may be `study.gathering.Ungathered`.
-    takes_portions: bool = False
+    #: For a test of sums: `function(observations, recipe)` that returns a `de.questions.Fitted`. With it the
+    #: model is fitted once for all hypotheses, and takes joint tests and --min-log2fc.
+    fit_function: str | None = None
+    #: For a test of sums: it allows for `Observations.repeated`, so a donor's samples need no summing.
+    correlates_donors: bool = False
 
     def bytes_per_entry(self, engine: str) -> int:
         return _R_BYTES if engine == "r" and self.r_function else self.dense_bytes
 
     def load(self, engine: str = "native") -> Callable[..., Any]:
         function: Callable[..., Any] = resolve_name((engine == "r" and self.r_function) or self.function)
+        return function
+
+    def load_fit(self) -> Callable[..., Any]:
+        assert self.fit_function is not None
+        function: Callable[..., Any] = resolve_name(self.fit_function)
         return function
 
 
@@ -58,7 +66,8 @@ class Workflow:
     test: Step
     #: "cells": the two compared groups, each cell a replicate. "sums": one sum per sample.
     #: "samples": the cells of every sample, for a test that knows which sample each came from.
-    input: Literal["cells", "sums", "samples"] = "cells"
+    #: "summary": Mixed's own, a `Summary` and a `Design`.
+    input: Literal["cells", "sums", "samples", "summary"] = "cells"
     normalisation: Step | None = None
     correction: Step | None = None
     weights: Step | None = None
@@ -80,6 +89,12 @@ class Workflow:
     def thread_safe(self) -> bool:
         """Whether two runs of it may overlap. Plug-ins and some corrections keep global state."""
         return all(step.function.startswith(_STATELESS) for step in self.steps)
+
+    @property
+    def on_samples(self) -> bool:
+        """Whether it runs from the samples' sums, with no cells."""
+        alone = not (self.correction or self.weights or self.combination)
+        return self.input == "summary" or (self.input == "sums" and alone)
 
     @property
     def sample_aware(self) -> bool:

@@ -105,7 +105,7 @@ _MODERATED_T = "Smyth 2004, Stat Appl Genet Mol Biol 3(1):3"
 #: The paper of voom is also that of limma-trend.
 _LIMMA = f"Law et al. 2014, Genome Biol 15:R29; {_MODERATED_T}"
 
-MIXED = Step("Mixed", "scverdict.de.mixed:test", takes_portions=True)
+MIXED = Step("Mixed", "scverdict.mixed:fit")
 WILCOXON = Step("Wilcoxon", "scverdict.de.wilcoxon:test", "Wilcoxon 1945, Biometrics Bulletin 1:80")
 MAST = Step(
     "MAST",
@@ -118,6 +118,7 @@ DESEQ2 = Step(
     "DESeq2",
     "scverdict.de.deseq2:test",
     "Love et al. 2014, Genome Biol 15:550; for shrunken effects, Zhu et al. 2019, Bioinformatics 35:2084",
+    fit_function="scverdict.de.deseq2:fit",
     r_function="scverdict.engines.tests:deseq2",
     r_packages=("DESeq2",),
     whole_counts=True,
@@ -126,6 +127,7 @@ EDGER = Step(
     "edgeR QL",
     "scverdict.de.edger:test",
     f"{_EDGER}; Lund et al. 2012, Stat Appl Genet Mol Biol 11(5):8",
+    fit_function="scverdict.de.edger:fit",
     r_function="scverdict.engines.tests:edger",
     r_packages=("edgeR",),
 )
@@ -140,6 +142,8 @@ VOOM = Step(
     "limma-voom",
     "scverdict.de.limma_voom:test",
     f"{_LIMMA}; {_TMM}",
+    fit_function="scverdict.de.limma_voom:fit",
+    correlates_donors=True,
     r_function="scverdict.engines.tests:limma_voom",
     r_packages=("limma", "edgeR"),
 )
@@ -147,6 +151,7 @@ TREND = Step(
     "limma-trend",
     "scverdict.de.limma_trend:test",
     f"{_LIMMA}; for the robust fit, Phipson et al. 2016, Ann Appl Stat 10:946",
+    fit_function="scverdict.de.limma_trend:fit",
     r_function="scverdict.engines.tests:limma_trend",
     r_packages=("limma",),
 )

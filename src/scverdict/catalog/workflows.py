@@ -64,7 +64,7 @@ def _adjusted(workflow: Workflow) -> Workflow:
 
 
 BUILT_IN = (
-    Workflow("Mixed", steps.MIXED, input="samples", adjusted=True, source="scverdict"),
+    Workflow("Mixed", steps.MIXED, input="summary", adjusted=True, source="scverdict"),
     *(replace(_adjusted(row), package_defaults=True, source="scverdict") for row in _ON_SUMS),
     *_ON_SUMS,
     _nguyen("Raw_Wilcox", steps.WILCOXON, normalisation=steps.LOG_N),

@@ -1,4 +1,4 @@
-"""The design of one comparison, with one row per sample."""
+"""One hypothesis as a model of fixed effects, which is what the packages and plug-ins take."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -7,9 +7,11 @@ import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.design import NEITHER, REFERENCE, TARGET
 from scverdict.core.model import Model, build_model
 
-REFERENCE, TARGET, NEITHER = 0, 1, -1
+__all__ = ["NEITHER", "REFERENCE", "TARGET", "FixedDesign"]
+
 Kind = Literal["paired", "nested", "cells"]
 
 
@@ -35,7 +37,7 @@ class FixedDesign:
     tested: Floats
     #: REFERENCE, TARGET or NEITHER; None for a numeric condition or an interaction.
     side: Ints | None
-    description: str
+    description: str = ""
     #: Whether the cells lie in several batches whose effect can be taken out, beyond any donor effect.
     has_batches: bool = False
 

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.core.span import Span
 from scverdict.errors import Skip
-
-_COLLINEAR = 1e-7
 
 
 @dataclass(frozen=True)
@@ -46,31 +45,9 @@ class Model:
     def with_varying(self, values: Floats) -> "Model":
         """Add one per-observation term, unless the model already spans it."""
         terms = np.column_stack([self.columns[self.stratum], self.varying, values])
-        if independent_columns(self.block[self.stratum], terms)[-1]:
+        if Span(terms, self.block[self.stratum]).adds[-1]:
             return replace(self, varying=np.column_stack([self.varying, values]))
         return self
-
-
-def independent_columns(block: Ints, terms: Floats) -> list[bool]:
-    """For each term, whether it adds to the span of the blocks and of the terms before it."""
-    size = np.maximum(np.bincount(block), 1)
-    basis: list[Floats] = []
-    adds = []
-    for term in terms.T:
-        rest = term - (np.bincount(block, term) / size)[block]
-        for direction in basis:
-            rest = rest - (direction @ rest) * direction
-        length = np.linalg.norm(rest)
-        adds.append(bool(length > _COLLINEAR * np.linalg.norm(term)))
-        if adds[-1]:
-            basis.append(rest / length)
-    return adds
-
-
-def estimable(block: Ints, others: Floats, tested: Floats, n_observations: int) -> bool:
-    """Whether `tested` can be told from the blocks and `others`, with a residual to spare."""
-    adds = independent_columns(block, np.column_stack([others, tested]))
-    return bool(adds[-1] and n_observations > block.max() + 1 + sum(adds))
 
 
 def build_model(
@@ -79,7 +56,7 @@ def build_model(
     """The model for `tested`, without redundant `adjusters`; observation i takes row `rows[i]` of each."""
     terms = np.column_stack([tested] if adjusters is None else [adjusters, tested]).astype(float)
     codes = np.zeros(len(terms), int) if block is None else np.unique(block, return_inverse=True)[1]
-    keep = independent_columns(codes, terms)
+    keep = Span(terms, codes).adds
     if not keep[-1]:
         raise Skip("the condition cannot be separated from the other terms of the design")
     strata, stratum = np.unique(np.column_stack([codes, terms[:, keep]]), axis=0, return_inverse=True)

@@ -1,8 +1,8 @@
 """All that a sample-level model needs of one cell type's counts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from scverdict.arrays import Floats, Ints
+from scverdict.arrays import Flags, Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -20,3 +20,10 @@ class Summary:
     squares: Floats | None = None
     #: Per sample: Σ total² over the cells, known wherever `squares` is.
     total_squares: Floats | None = None
+    #: Samples × genes: the cells that have a count. Only some recipes' gene filters read it.
+    detected: Floats | None = None
+
+    def of_genes(self, columns: Ints | Flags) -> "Summary":
+        tables = {name: getattr(self, name) for name in ("sums", "squares", "detected")}
+        kept = {name: table[:, columns] for name, table in tables.items() if table is not None}
+        return replace(self, gene_rows=self.gene_rows[columns], **kept)

@@ -9,21 +9,20 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.core.kernel import use_threads
-from scverdict.errors import InputError
-from scverdict.jobs.testing import write_results
+from scverdict.errors import InputError, Skip
+from scverdict.jobs.testing import settings_of, write_results
 from scverdict.notebook.analysis import Analysis
 from scverdict.options import Options
-from scverdict.recipes import RECIPES
 from scverdict.report.analysis.outputs import Outputs
-from scverdict.run.execute import Outcome, Settings, run_workflows
 from scverdict.run.progress import log, log_notes, progress
 from scverdict.run.provenance import checksums_under_way, run_record, write_record
-from scverdict.run.pseudobulk import sums_of_samples, write_pseudobulk
+from scverdict.run.pseudobulk import write_pseudobulk
 from scverdict.run.results import Results
+from scverdict.run.study import run_study
 from scverdict.run.tables import write_table
 from scverdict.score.outside import Outside, read_outside, score_outside
-from scverdict.study.comparison import Comparison
 from scverdict.study.prepare import Data, prepare
+from scverdict.study.saved import samples_anndata
 from scverdict.study.study import Study
 from scverdict.verdict.audition import Audition, audition
 from scverdict.verdict.choice import Choice, choose
@@ -31,7 +30,16 @@ from scverdict.verdict.diagnostics import diagnostic_tables
 from scverdict.verdict.findings import Findings
 from scverdict.verdict.sample_checks import check_samples
 
-FILES = ("report.html", "genes.tsv", "genes.xlsx", "verdict.tsv", "results.tsv.gz", "status.tsv", "run.json")
+FILES = (
+    "report.html",
+    "genes.tsv",
+    "genes.xlsx",
+    "verdict.tsv",
+    "results.tsv.gz",
+    "status.tsv",
+    "samples.h5ad",
+    "run.json",
+)
 #: Auditioned unless the user names others: accepted practice, and the cell-level tests in widest use.
 CANDIDATES = (
     *(f"Pseudobulk_{test}_Cov" for test in ("DESeq2", "edgeR", "limmavoom", "limmatrend")),
@@ -61,7 +69,7 @@ class FreshAnalysis(Findings, Analysis):
         record = run_record("analyze", self.options, self.inputs, self.study, workflows, self.notes)
         record |= {"chosen": self.chosen, "chosen_because": self.choice.reason}
         tables = self.tables | self.evaluation | {"status": self.fits.status}
-        return Outputs(record, tables, sums_of_samples(self.study))
+        return Outputs(record, tables, samples_anndata(self.study))
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -75,7 +83,7 @@ class FreshAnalysis(Findings, Analysis):
         (folder / "evaluation").mkdir()
         for name, table in self.evaluation.items():
             write_table(table, folder / "evaluation" / f"{name}.tsv")
-        write_pseudobulk(self.study, folder / "pseudobulk")
+        write_pseudobulk(self.study, folder / "pseudobulk", self.fits.settings)
         write_record(self.record, folder / "run.json")
 
 
@@ -115,26 +123,26 @@ def conclude(
 
 
 def run_analyze(data: Data, options: Options) -> FreshAnalysis:
-    workflows, settings = workflows_to_analyze(options), Settings(RECIPES[options.recipe], options.engine)
+    workflows = workflows_to_analyze(options)
     inputs = checksums_under_way(data, options)
     with use_threads(options.threads):
         study, comparisons = prepare(data, options)
-        outside = checked_outside(options, study)
+        outside, settings = checked_outside(options, study), settings_of(options, study)
         log_notes(study.notes)
         with progress(len(study.outlines) * (len(workflows) + 1)) as starting:
+            results = run_study(study, comparisons, workflows, settings, starting)
 
-            def examine(comparison: Comparison) -> tuple[list[Outcome], Audition | None]:
-                outcomes = run_workflows(comparison, workflows, settings.recipe, settings.engine, starting)
-                working = [outcome.workflow for outcome in outcomes if outcome.status == "ok"]
+            def examine(index: int) -> Audition | None:
+                working = [outcome.workflow for outcome in results.outcomes[index] if outcome.status == "ok"]
                 try:
-                    return outcomes, audition(comparison, working, settings, starting)
+                    return audition(comparisons[index], working, settings, starting)
+                except Skip as reason:
+                    return Audition(None, obstacle=str(reason))
                 except Exception:  # it reads as failed, and the results are not lost with it
                     log.debug("The audition failed", exc_info=True)
-                    return outcomes, None
+                    return None
 
-            outcomes, auditions = zip(*map(examine, comparisons), strict=True)
-        analysis = conclude(
-            Results(study, list(outcomes)), list(auditions), options, inputs.result(), outside
-        )
+            auditions = list(map(examine, range(len(study.outlines))))
+        analysis = conclude(results, auditions, options, inputs.result(), outside)
     log_notes(analysis.later_notes)
     return analysis

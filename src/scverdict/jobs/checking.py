@@ -1,19 +1,24 @@
 """`scverdict check`: what would be read, fitted, dropped and skipped."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from scverdict.catalog import Workflow
 from scverdict.core.kernel import use_threads
-from scverdict.errors import Skip
+from scverdict.errors import Skip, listing
 from scverdict.jobs.analysis import checked_outside, workflows_to_analyze
+from scverdict.jobs.testing import settings_of
 from scverdict.options import Options
-from scverdict.recipes import RECIPES
-from scverdict.run.execute import Settings, checked_input
-from scverdict.run.needs import check_memory
+from scverdict.run.needs import check_memory, check_on_cells
+from scverdict.run.outcome import Settings
 from scverdict.run.progress import note_line
-from scverdict.study.comparison import Comparison
+from scverdict.run.sums import layout_for
+from scverdict.study.comparisons import Comparisons
+from scverdict.study.design.blocking import Layouts
+from scverdict.study.design.describe import in_words
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study
+
+_MOST_COEFFICIENTS = 60
 
 
 def run_check(data: Data, options: Options) -> str:
@@ -22,34 +27,52 @@ def run_check(data: Data, options: Options) -> str:
         return describe_run(study, comparisons, options)
 
 
-def describe_run(study: Study, comparisons: Iterable[Comparison], options: Options) -> str:
-    workflows = workflows_to_analyze(options)
+def describe_run(study: Study, comparisons: Comparisons, options: Options) -> str:
+    workflows, settings = workflows_to_analyze(options), settings_of(options, study)
     checked_outside(options, study)
     used = study.samples[study.samples["used"]]
     n_types = used["cell_type"].nunique()
     lines = [
         f"Read {len(study.genes):,} genes. {used['cells'].sum():,} cells of {used['sample'].nunique():,} "
         f"samples take part, in {n_types:,} cell {'type' if n_types == 1 else 'types'}.",
+        f"Formula: {study.formula}",
+        f"Coefficients: {listing((one.name for one in study.plan.coding.coefficients), _MOST_COEFFICIENTS)}.",
+        *(
+            f"Hypothesis {one.name!r}: {in_words(one.meaning, len(one.weights))}."
+            for one in study.plan.questions
+        ),
         f"Workflows: {', '.join(row.name for row in workflows)}.",
     ]
-    settings = Settings(RECIPES[options.recipe], options.engine)
-    for comparison in comparisons:
+    totals = study.sums.sum(axis=1)
+    layouts = [
+        Layouts(one.design, totals[one.rows], settings.recipe.batches_by_name) for one in study.cell_types
+    ]
+    for index, outline in enumerate(study.outlines):
         lines += [
             "",
-            f"{comparison.cell_type}, {comparison.contrast}: {len(comparison.gene_rows):,} genes to test.",
-            f"  {comparison.design.description}",
-            *_skips(comparison, workflows, settings),
+            f"{outline.cell_type}, {outline.contrast}: {len(outline.gene_rows):,} genes to test.",
+            f"  {outline.description}",
+            *_skips(comparisons, index, layouts[outline.part], workflows, settings),
         ]
     return "\n".join([*lines, "", *map(note_line, study.notes)]).rstrip()
 
 
-def _skips(comparison: Comparison, workflows: list[Workflow], settings: Settings) -> Iterator[str]:
+def _skips(
+    comparisons: Comparisons, index: int, layouts: Layouts, workflows: list[Workflow], settings: Settings
+) -> Iterator[str]:
     by_reason: dict[str, list[str]] = {}
     for row in workflows:
         try:
-            shape = checked_input(comparison, row, settings).counts.shape
-            for step in row.steps:
-                check_memory(step, shape, settings.engine, settings.memory)
+            if not row.on_samples:
+                comparison = comparisons[index]
+                check_on_cells(comparison, row, settings)
+                cells = (comparison.compared if row.input == "cells" else comparison).sample
+                for step in row.steps:
+                    check_memory(
+                        step, (len(cells), len(comparison.gene_rows)), settings.engine, settings.memory
+                    )
+            elif row.input == "sums":
+                layout_for(layouts, comparisons.study.outlines[index].hypothesis, row, settings)
         except Skip as reason:
             by_reason.setdefault(str(reason), []).append(row.name)
     for text, names in by_reason.items():

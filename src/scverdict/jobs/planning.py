@@ -25,11 +25,13 @@ LOG2FC = (0.25, 0.5, 0.75, 1.0, 1.5, 2.0)
 
 
 def check_pilot(study: Study) -> None:
+    if not study.has_cells:
+        raise InputError("Power is computed from a pilot's cells, and these rows are sums.")
     if study.exploratory:
         raise InputError(
             "Power depends on how much donors differ, so it needs a pilot with --donor or --batch."
         )
-    if any(outline.design.side is None for outline in study.outlines):
+    if any(outline.side is None for outline in study.outlines):
         raise InputError("Power is computed for two groups. Name a --reference, and leave out --interaction.")
 
 
@@ -62,9 +64,9 @@ def run_power(data: Data, options: Options) -> tuple[Study, pd.DataFrame]:
         log_notes(study.notes)
         tables = []
         with progress(len(study.outlines)) as starting:
-            for comparison in comparisons:
-                starting(comparison.cell_type)
-                tables.append(power_table(comparison))
+            for index, outline in enumerate(study.outlines):
+                starting(outline.cell_type)
+                tables.append(power_table(comparisons[index]))
     return study, pd.concat(tables, ignore_index=True)
 
 

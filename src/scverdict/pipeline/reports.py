@@ -11,7 +11,7 @@ from scverdict.options import Options
 from scverdict.pipeline.parts import STUDY_FILE, Prepared, comparisons_in
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import LOST, OUT, Receipt, Task, load, numbered
-from scverdict.run.execute import Outcome
+from scverdict.run.outcome import Outcome
 from scverdict.run.outputs import output_folder
 from scverdict.run.progress import note_line
 from scverdict.run.provenance import input_checksums

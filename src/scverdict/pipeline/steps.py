@@ -8,7 +8,8 @@ from scverdict.core.kernel import use_threads
 from scverdict.pipeline.parts import comparisons_in
 from scverdict.pipeline.task import OUT, Receipt, Task, load, numbered
 from scverdict.recipes import RECIPES
-from scverdict.run.execute import Outcome, Settings, Shared, run_shared, run_workflow
+from scverdict.run.execute import Shared, run_shared, run_workflow
+from scverdict.run.outcome import Outcome, Settings
 from scverdict.run.plan import branches
 
 

@@ -59,7 +59,7 @@ def _panel(outline: Outline, rows: pd.DataFrame) -> list[Block]:
                 ),
             ]
         ),
-        Text(f"The pilot. {outline.design.description}", "aside"),
+        Text(f"The pilot. {outline.description}", "aside"),
     ]
 
 

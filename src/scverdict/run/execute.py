@@ -1,10 +1,8 @@
 """Running the branches of the plan on one comparison."""
 
-import logging
-import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
@@ -13,24 +11,13 @@ from scverdict.combine.batch_fits import BatchFits
 from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.de.estimates import Estimates
-from scverdict.errors import NeedsMemory, Skip
 from scverdict.recipes import STANDARD, Recipe
-from scverdict.run.needs import check_batches, check_installed, check_memory
+from scverdict.run.needs import check_memory, check_on_cells
 from scverdict.run.observe import by_batch, normalised, observe
+from scverdict.run.outcome import Outcome, Settings, Status, attempt, checked
 from scverdict.run.plan import Branch, branches
+from scverdict.run.samples import run_on_samples
 from scverdict.study.comparison import Comparison
-
-log = logging.getLogger(__name__)
-
-Status = Literal["ok", "skipped", "failed"]
-
-
-@dataclass(frozen=True)
-class Settings:
-    recipe: Recipe = STANDARD
-    engine: str = "native"
-    #: A scheduler's allocation in bytes. With one, a lack of memory is raised for it to retry with more.
-    memory: int | None = None
 
 
 @dataclass(frozen=True)
@@ -43,26 +30,21 @@ class Shared:
     cpu_seconds: float = 0.0
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """One workflow's result on one comparison. `cpu_seconds` includes the steps that it shares."""
-
-    workflow: Workflow
-    estimates: Estimates | None
-    status: Status = "ok"
-    reason: str = ""
-    cpu_seconds: float = 0.0
-
-
 def run_workflows(
+    comparison: Comparison, workflows: Iterable[Workflow], recipe: Recipe = STANDARD, engine: str = "native"
+) -> list[Outcome]:
+    """`run_comparison` with the usual settings."""
+    return run_comparison(comparison, workflows, Settings(recipe, engine))
+
+
+def run_comparison(
     comparison: Comparison,
     workflows: Iterable[Workflow],
-    recipe: Recipe = STANDARD,
-    engine: str = "native",
+    settings: Settings,
     starting: Callable[[str], None] = lambda description: None,
 ) -> list[Outcome]:
-    """Outcomes in the order of `workflows`; `starting` hears of each one as it begins."""
-    rows, settings = list(workflows), Settings(recipe, engine)
+    """On the comparison's genes and in the order of `workflows`; `starting` hears of each as it begins."""
+    rows = list(workflows)
     outcomes = {}
     for branch in branches(rows):
         shared = None
@@ -77,45 +59,30 @@ def run_shared(comparison: Comparison, branch: Branch, settings: Settings) -> Sh
     if branch.shares == "nothing":
         return Shared()
     compute = _correct if branch.shares == "correction" else _fit_batches
-    return Shared(*_attempt(lambda: compute(comparison, branch.workflows[0], settings), settings))
+    return Shared(*attempt(lambda: compute(comparison, branch.workflows[0], settings), settings))
 
 
 def run_workflow(comparison: Comparison, workflow: Workflow, shared: Shared, settings: Settings) -> Outcome:
+    if workflow.on_samples:
+        ((outcome,),) = run_on_samples([comparison.inquiry], workflow, settings)
+        return outcome.on_genes(comparison.gene_rows)
     if shared.status != "ok":
         return Outcome(workflow, None, shared.status, shared.reason)
-    estimates, status, reason, seconds = _attempt(
+    estimates, status, reason, seconds = attempt(
         lambda: _finish(comparison, workflow, shared.product, settings), settings
     )
-    return Outcome(workflow, estimates, status, reason, shared.cpu_seconds + seconds)
-
-
-def _attempt(compute: Callable[[], Any], settings: Settings) -> tuple[Any, Status, str, float]:
-    """One workflow's crash must not lose the others."""
-    start = time.process_time()
-    try:
-        return compute(), "ok", "", time.process_time() - start
-    except Exception as error:
-        if settings.memory is not None and isinstance(error, NeedsMemory | MemoryError):
-            raise
-        if isinstance(error, Skip):
-            return None, "skipped", str(error), 0.0
-        log.debug("A workflow failed", exc_info=True)
-        return None, "failed", f"{type(error).__name__}: {error}", 0.0
+    return Outcome(workflow, estimates, status, reason, shared.cpu_seconds + seconds, comparison.gene_rows)
 
 
 def _call(step: Step, observations: Observations, workflow: Workflow, settings: Settings) -> Any:
     check_memory(step, observations.counts.shape, settings.engine, settings.memory)
-    recipe = STANDARD if workflow.package_defaults else settings.recipe
-    return step.load(settings.engine)(observations, recipe)
+    return step.load(settings.engine)(observations, settings.recipe_of(workflow))
 
 
 def checked_input(comparison: Comparison, workflow: Workflow, settings: Settings) -> Observations:
     """The workflow's input, or `Skip` for any reason that is known before a fit."""
-    for step in workflow.steps:
-        check_installed(step, settings.engine)
-    observations = observe(comparison, workflow)
-    check_batches(workflow, observations)
-    return observations
+    check_on_cells(comparison, workflow, settings)
+    return observe(comparison, workflow)
 
 
 def _correct(comparison: Comparison, workflow: Workflow, settings: Settings) -> Correction:
@@ -170,9 +137,4 @@ def _finish(
         if product is not None and workflow.weights:
             observations = replace(observations, weights=product.weights)
         estimates = _call(workflow.test, observations, workflow, settings)
-    if len(estimates.effect) != len(estimates.log10_pvalue) or len(estimates.effect) != len(
-        comparison.gene_rows
-    ):
-        raise ValueError("the test did not return one effect and one p-value per gene")
-    shared_notes = product.notes if product else ()
-    return replace(estimates, notes=tuple(dict.fromkeys(shared_notes + estimates.notes)))
+    return checked(estimates, len(comparison.gene_rows), product.notes if product else ())

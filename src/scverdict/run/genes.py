@@ -4,15 +4,16 @@ from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Flags, Floats
 from scverdict.catalog import DEFAULT, FAMILIAR
 from scverdict.core.fixed_design import REFERENCE, TARGET
 from scverdict.de.estimates import Estimates, t_interval
-from scverdict.run.execute import Outcome
+from scverdict.run.outcome import Outcome
 from scverdict.run.results import Results, qvalues
-from scverdict.stats.fdr import ALPHA, benjamini_hochberg
-from scverdict.study.study import Outline, Study
+from scverdict.stats.fdr import benjamini_hochberg
+from scverdict.study.study import Outline, Study, pool
 
 WITHHELD = "not called: the workflow failed the audition here"
 
@@ -43,22 +44,26 @@ def _comparison(
         table["qvalue"] = np.nan
         table.loc[table["status"] == "ok", "status"] = WITHHELD
 
-    def spread(values: Floats | None) -> Floats:
-        column = np.full(len(table), np.nan)
-        column[outline.gene_rows] = np.nan if values is None else values
-        return column
+    everywhere = np.arange(len(table))
+    own, default, familiar = (
+        outcomes[name].on_genes(everywhere).estimates for name in (chosen, DEFAULT, FAMILIAR)
+    )
 
-    log2fc, low, high = _fold_change(outcomes[chosen].estimates, outcomes[DEFAULT].estimates)
-    familiar = outcomes[FAMILIAR].estimates
+    def spread(values: Floats | None) -> Floats | float:
+        return np.nan if values is None else values
+
+    log2fc, low, high = _fold_change(own, default)
     expression = _expression(results.study, outline)
     one_sided = (expression["detected_reference"] == 0) != (expression["detected_target"] == 0)
     return table.assign(
         log2fc=spread(log2fc),
         log2fc_low=spread(low),
         log2fc_high=spread(high),
+        log2fc_shrunken=spread(own.shrunken_effect if own else None),
+        qvalue_own=table["qvalue"] if own is None or own.own_qvalue is None or withheld else own.own_qvalue,
         qvalue_all_cell_types=np.nan,
         **expression,
-        called=table["qvalue"] < ALPHA,
+        called=table["qvalue"] < results.settings.fdr,
         flags=np.where(one_sided, "zero in one group", ""),
         edger_log2fc=spread(familiar.effect if familiar else None),
         edger_qvalue=spread(qvalues(familiar) if familiar else None),
@@ -80,18 +85,16 @@ def _fold_change(*in_order: Estimates | None) -> tuple[Floats | None, Floats | N
 
 def _expression(study: Study, outline: Outline) -> dict[str, Floats]:
     """The mean count per cell, and the share of cells on each side that detect the gene."""
-    cells, side = outline.design.samples["cells"].to_numpy(), outline.design.side
-    sums, detected = outline.gather(study.sums), outline.gather(study.detected)
-    if side is None:
-        unknown = np.full(sums.shape[1], np.nan)
-        return {
-            "mean_expression": sums.sum(axis=0) / cells.sum(),
-            "detected_reference": unknown,
-            "detected_target": unknown,
-        }
-    reference, target = side == REFERENCE, side == TARGET
+    cells, side = outline.design.samples["cells"].to_numpy(), outline.side
+    compared = outline.compared
+
+    def per_cell(table: csr_array | None, members: Flags | None) -> Floats:
+        if table is None or members is None:
+            return np.full(len(study.genes), np.nan)
+        return np.asarray(pool(table, members - 1, outline.rows)[0] / cells[members].sum())
+
     return {
-        "mean_expression": sums[reference | target].sum(axis=0) / cells[reference | target].sum(),
-        "detected_reference": detected[reference].sum(axis=0) / cells[reference].sum(),
-        "detected_target": detected[target].sum(axis=0) / cells[target].sum(),
+        "mean_expression": per_cell(study.sums, compared),
+        "detected_reference": per_cell(study.detected, None if side is None else side == REFERENCE),
+        "detected_target": per_cell(study.detected, None if side is None else side == TARGET),
     }

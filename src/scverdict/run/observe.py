@@ -22,11 +22,13 @@ _LEAST_CELLS = 3
 
 def observe(comparison: Comparison, workflow: Workflow) -> Observations:
     """The workflow's input, before any normalisation; `Skip` if it cannot take the design."""
-    if workflow.input == "samples":
-        in_portions = all(step.takes_portions for step in workflow.steps)
-        observations = _all_cells(comparison, workflow.adjusted, in_portions)
-    else:
-        observations = (_sums if workflow.input == "sums" else _two_groups)(comparison, workflow.adjusted)
+    if workflow.input == "sums":
+        return observe_sums(csc_array(comparison.sums), comparison.design, workflow, comparison.seed)
+    choose = _two_groups if workflow.input == "cells" else _all_cells
+    return _as_asked(choose(comparison, workflow.adjusted), workflow)
+
+
+def _as_asked(observations: Observations, workflow: Workflow) -> Observations:
     if any(step.whole_counts for step in workflow.steps):
         observations = _rounded(observations)
     if workflow.detection_rate:
@@ -46,16 +48,14 @@ def by_batch(observations: Observations) -> Iterator[Observations]:
     """The cells of each batch that holds both groups."""
     assert observations.group is not None
     parts = split_rows(observations.counts, observations.batch)
-    for batch in batches_with_both_groups(observations):
+    for batch in batches_with_both_groups(observations.batch, observations.group):
         keep = observations.batch == batch
         group = observations.group[keep]
         yield replace(_take(observations, keep, parts[batch]), model=build_model(np.arange(2.0), rows=group))
 
 
-def batches_with_both_groups(observations: Observations) -> Ints:
-    assert observations.group is not None
-    cells = np.zeros((observations.batch.max() + 1, 2), int)
-    np.add.at(cells, (observations.batch, observations.group), 1)
+def batches_with_both_groups(batch: Ints, group: Ints) -> Ints:
+    cells = np.bincount(2 * batch + group, minlength=2 * batch.max() + 2).reshape(-1, 2)
     return np.flatnonzero(cells.min(axis=1) >= _LEAST_CELLS)
 
 
@@ -79,25 +79,25 @@ def _group(design: FixedDesign, sample: Ints) -> Ints | None:
     return None if design.side is None or NEITHER in design.side else design.side[sample]
 
 
-def _sums(comparison: Comparison, adjusted: bool) -> Observations:
-    design = comparison.design
+def observe_sums(counts: csc_array, design: FixedDesign, workflow: Workflow, seed: int) -> Observations:
     if design.kind == "cells":
         raise Skip("pseudobulk needs donors or batches as replicates")
     sample = np.arange(len(design.tested), dtype=np.int32)
-    return Observations(
+    sums = Observations(
         unit="sums",
-        counts=csc_array(comparison.sums),
-        model=design.model(adjusted),
+        counts=counts,
+        model=design.model(workflow.adjusted),
         group=_group(design, sample),
         batch=_recoded(design.block),
         sample=sample,
         design=design,
-        seed=comparison.seed,
+        seed=seed,
     )
+    return _as_asked(sums, workflow)
 
 
-def _all_cells(comparison: Comparison, adjusted: bool, in_portions: bool = False) -> Observations:
-    counts, totals = comparison.in_portions() if in_portions else (comparison.counts, comparison.totals)
+def _all_cells(comparison: Comparison, adjusted: bool) -> Observations:
+    counts, totals = comparison.counts, comparison.totals
     design, sample = comparison.design, comparison.sample
     model = design.model(adjusted)
     return Observations(
@@ -106,7 +106,7 @@ def _all_cells(comparison: Comparison, adjusted: bool, in_portions: bool = False
         known_totals=(counts, totals),
         model=replace(model, stratum=model.stratum[sample], varying=np.empty((len(sample), 0))),
         group=_group(design, sample),
-        batch=comparison.batch,
+        batch=_recoded(comparison.batch),
         sample=sample,
         design=design,
         seed=comparison.seed,
@@ -115,15 +115,12 @@ def _all_cells(comparison: Comparison, adjusted: bool, in_portions: bool = False
 
 def _two_groups(comparison: Comparison, adjusted: bool) -> Observations:
     side = comparison.design.side
-    if side is None:
-        raise Skip("it compares two groups of cells, and cannot take a numeric condition or an interaction")
+    assert side is not None
+    comparison = comparison.compared
     observations = replace(_all_cells(comparison, adjusted=False), group=side[comparison.sample])
-    keep: Flags = side[comparison.sample] != NEITHER
-    if not keep.all():
-        observations = _take(observations, keep, split_rows(observations.counts, ~keep * 1)[0])
     if not adjusted:
         return replace(observations, model=build_model(np.arange(2.0), rows=observations.group))
-    return replace(observations, model=_adjusted_model(observations, comparison.covariates[keep]))
+    return replace(observations, model=_adjusted_model(observations, comparison.covariates))
 
 
 def _adjusted_model(cells: Observations, covariates: Floats) -> Model:

@@ -60,7 +60,7 @@ def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
 
 
 def _files_read(data: object, options: Options) -> list[Path]:
-    others = options.known_genes, options.gene_sets, options.bulk
+    others = options.reference_genes, options.known_genes, options.gene_sets, options.bulk
     files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
     return [*files, *(local_path(name) for name in others if name)]
 
@@ -116,10 +116,13 @@ def run_record(
             {
                 "cell_type": outline.cell_type,
                 "contrast": outline.contrast,
-                "kind": outline.design.kind,
-                "samples": len(outline.design.tested),
+                "kind": outline.kind,
+                "samples": len(outline.rows),
                 "genes_tested": len(outline.gene_rows),
-                "description": outline.design.description,
+                "description": outline.description,
+                "formula": outline.design.formula,
+                "joint": outline.hypothesis.is_joint,
+                "levels": outline.levels,
             }
             for outline in study.outlines
         ],

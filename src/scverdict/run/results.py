@@ -7,14 +7,13 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.de.estimates import Estimates
-from scverdict.run.execute import Outcome
-from scverdict.stats.fdr import ALPHA, benjamini_hochberg
+from scverdict.run.outcome import UNTESTED, Outcome, Settings
+from scverdict.stats.fdr import benjamini_hochberg
 from scverdict.study.study import Note, Outline, Study
 
 KEY = ["cell_type", "contrast", "workflow"]
-UNTESTED = "too few counts"
 _EXPLORATORY = "exploratory: cells are taken as replicates"
 #: Calls are lopsided when at least this many genes are called and this share of them move one way.
 _LOPSIDED = 50, 0.95
@@ -30,6 +29,7 @@ class Results:
     study: Study
     #: Per outline of the study, its workflows' outcomes.
     outcomes: list[list[Outcome]]
+    settings: Settings
 
     def __iter__(self) -> Iterator[tuple[Outline, Outcome]]:
         for outline, outcomes in zip(self.study.outlines, self.outcomes, strict=True):
@@ -43,14 +43,20 @@ class Results:
     @cached_property
     def table(self) -> pd.DataFrame:
         """results.tsv.gz: every gene of the input under every workflow, strongest first."""
-        blocks = [self.ranked(self.gene_table(outline, outcome)) for outline, outcome in self]
-        return pd.concat(blocks, ignore_index=True)
+        return pd.concat(self.blocks(), ignore_index=True)
 
-    def ranked(self, genes: pd.DataFrame) -> pd.DataFrame:
-        """A table in the input's gene order, sorted by p-value and then by gene."""
-        return genes.take(
-            self._by_name[np.argsort(genes["log10_pvalue"].to_numpy()[self._by_name], kind="stable")]
-        )
+    def blocks(self) -> Iterator[pd.DataFrame]:
+        """`table`, an outcome at a time."""
+        return (self.gene_table(outline, outcome).take(self.order(outcome)) for outline, outcome in self)
+
+    def order(self, outcome: Outcome) -> Ints:
+        """The rows of the study's genes by the workflow's own priority, or else by p-value; then by name."""
+        key = np.full(len(self.study.genes), np.nan)
+        if estimates := outcome.estimates:
+            key[outcome.gene_rows] = (
+                np.minimum(estimates.log10_pvalue, 0) if estimates.priority is None else -estimates.priority
+            )
+        return np.asarray(self._by_name[np.argsort(key[self._by_name], kind="stable")])
 
     @cached_property
     def _by_name(self) -> np.ndarray:
@@ -73,10 +79,10 @@ class Results:
                 qvalues(estimates),
             )
             for name, values in zip(names, found, strict=True):
-                numbers[name][outline.gene_rows] = np.nan if values is None else values
+                numbers[name][outcome.gene_rows] = np.nan if values is None else values
             missing = np.isnan(log10_pvalue)
-            status[outline.gene_rows] = "ok"
-            status[outline.gene_rows[missing]] = np.broadcast_to(estimates.status, missing.shape)[missing]
+            status[outcome.gene_rows] = "ok"
+            status[outcome.gene_rows[missing]] = np.broadcast_to(estimates.status, missing.shape)[missing]
         return pd.DataFrame(
             {
                 "cell_type": outline.cell_type,
@@ -94,55 +100,58 @@ class Results:
     @cached_property
     def status(self) -> pd.DataFrame:
         """status.tsv: one row per cell type, contrast and workflow, skipped ones included."""
+        fdr = self.settings.fdr
         rows = [
             (
                 outline.cell_type,
                 outline.contrast,
                 outcome.workflow.name,
                 outcome.status,
-                *_tally(outcome),
-                outcome.reason or (_EXPLORATORY if outline.design.kind == "cells" else ""),
+                *_tally(outcome, fdr),
+                outcome.reason or (_EXPLORATORY if outline.kind == "cells" else ""),
             )
             for outline, outcome in self
         ]
         rows += [
-            (note.cell_type, note.contrast, outcome.workflow.name, "skipped", None, None, None, note.message)
+            (note.cell_type, note.contrast, outcome.workflow.name, "skipped", *[None] * 4, note.message)
             for note in self.study.notes
             if note.kind == "skipped"
             for outcome in self.outcomes[0]
         ]
-        table = pd.DataFrame(rows, columns=[*KEY, "status", "tested", "up", "down", "reason"])
-        return table.astype(dict.fromkeys(["tested", "up", "down"], "Int64"))
+        table = pd.DataFrame(rows, columns=[*KEY, "status", "tested", "up", "down", "called", "reason"])
+        return table.astype(dict.fromkeys(["tested", "up", "down", "called"], "Int64"))
 
     @cached_property
     def notes(self) -> list[Note]:
         """What the workflows have to say, beyond the study's own notes."""
-        notes = []
+        notes, fdr = [], self.settings.fdr
         for outline, outcome in self:
             where = outline.cell_type, outline.contrast, outcome.workflow.name
             if outcome.status != "ok":
                 notes.append(Note(outcome.status, outcome.reason, *where))
             if outcome.estimates:
                 notes += [
-                    Note("warning", text, *where) for text in (*outcome.estimates.notes, *_lopsided(outcome))
+                    Note("warning", text, *where)
+                    for text in (*outcome.estimates.notes, *_lopsided(outcome, fdr))
                 ]
         return notes
 
 
-def _tally(outcome: Outcome) -> tuple[int, int, int] | tuple[None, None, None]:
-    """Genes tested, called up and called down."""
+def _tally(outcome: Outcome, fdr: float) -> tuple[int | None, ...]:
+    """Genes tested, called up, called down, and called in all: a joint test has no direction."""
     if outcome.estimates is None:
-        return None, None, None
-    called = outcome.estimates.effect[qvalues(outcome.estimates) < ALPHA]
+        return (None,) * 4
+    called = outcome.estimates.effect[qvalues(outcome.estimates) < fdr]
     return (
         int((~np.isnan(outcome.estimates.log10_pvalue)).sum()),
         int((called > 0).sum()),
         int((called < 0).sum()),
+        len(called),
     )
 
 
-def _lopsided(outcome: Outcome) -> Iterator[str]:
-    _, up, down = (count or 0 for count in _tally(outcome))
+def _lopsided(outcome: Outcome, fdr: float) -> Iterator[str]:
+    _, up, down, _ = (count or 0 for count in _tally(outcome, fdr))
     if up + down >= _LOPSIDED[0] and max(up, down) >= _LOPSIDED[1] * (up + down):
         yield (
             f"Nearly all calls go one way ({up:,} up, {down:,} down). That can be real, or come from "

@@ -1,6 +1,10 @@
 """Writing tables."""
 
 import re
+from collections.abc import Iterable
+from contextlib import nullcontext
+from functools import lru_cache
+from gzip import GzipFile
 from pathlib import Path
 
 import numpy as np
@@ -8,11 +12,7 @@ import pandas as pd
 
 #: What a spreadsheet would run as a formula. A lone sign or a plain number is safe.
 _FORMULA = re.compile(r"(?![-+]?[\d.]*\Z)\s*[-+=@]")
-_LAYOUT = {"sep": "\t", "index": False, "lineterminator": "\n"}
-
-
-def _as_text(value: object) -> object:
-    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+_NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
 def as_given(text: str) -> str:
@@ -20,27 +20,45 @@ def as_given(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
 
 
-def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Tab-separated, gzipped if the name ends in .gz, and the same bytes for the same table.
-
-    A missing value is an empty field. Text that a spreadsheet would run gets a leading apostrophe.
-    """
-    compression = {"method": "gzip", "compresslevel": 1, "mtime": 0} if path.suffix == ".gz" else None
-    _formatted(table).to_csv(path, compression=compression, **_LAYOUT)
-
-
 def table_text(table: pd.DataFrame) -> str:
     """What `write_table` writes."""
-    return str(_formatted(table).to_csv(**_LAYOUT))
+    return _header(table) + _rows(table)
 
 
-def _formatted(table: pd.DataFrame) -> pd.DataFrame:
-    written = {}
-    for position, (_, column) in enumerate(table.items()):
-        if pd.api.types.is_float_dtype(column):
-            values = column.to_numpy(float, na_value=np.nan).tolist()
-            written[position] = [f"{value:.10g}" if value == value else "" for value in values]
-        else:
-            codes, distinct = pd.factorize(column)
-            written[position] = np.array([*map(_as_text, distinct), ""], object)[codes]
-    return pd.DataFrame(written).set_axis([_as_text(name) for name in table.columns], axis=1)
+def write_table(table: pd.DataFrame | Iterable[pd.DataFrame], path: Path) -> None:
+    """Tab-separated, gzipped if the name ends in .gz, and the same bytes for the same table.
+
+    A missing value is an empty field. Text that a spreadsheet would run gets a leading apostrophe. A table
+    that comes in blocks is written as they come.
+    """
+    with path.open("wb") as plain:
+        zipped = path.suffix == ".gz"
+        with GzipFile("", "wb", 1, plain, mtime=0) if zipped else nullcontext(plain) as file:
+            for number, block in enumerate([table] if isinstance(table, pd.DataFrame) else table):
+                file.write((_rows(block) if number else table_text(block)).encode())
+
+
+def _header(table: pd.DataFrame) -> str:
+    return "\t".join(map(_field, table.columns)) + "\n"
+
+
+def _rows(table: pd.DataFrame) -> str:
+    return "\n".join(
+        [*map("\t".join, zip(*(_fields(column) for _, column in table.items()), strict=True)), ""]
+    )
+
+
+def _fields(column: pd.Series) -> list[str]:
+    if pd.api.types.is_float_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+        fields, known = np.full(len(values), "", object), ~np.isnan(values)
+        fields[known] = list(map("%.10g".__mod__, values[known].tolist()))
+        return list(fields.tolist())
+    codes, distinct = pd.factorize(column)
+    return list(np.array([*map(_field, distinct.tolist()), ""], object)[codes].tolist())
+
+
+@lru_cache(1 << 18, typed=True)
+def _field(value: object) -> str:
+    text = f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
+    return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

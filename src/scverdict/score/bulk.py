@@ -86,8 +86,8 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
     """The study's contrasts, adjusted for those of its donor, batch and covariates that the bulk data has."""
     from anndata import AnnData
 
-    from scverdict.run.execute import run_workflows
-    from scverdict.run.results import Results
+    from scverdict.run.outcome import Settings
+    from scverdict.run.study import run_study
     from scverdict.study.prepare import prepare
     from scverdict.study.read import read_counts
     from scverdict.study.read.spool import in_memory
@@ -105,6 +105,9 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
             reference=options.reference,
             contrast=options.contrast,
             interaction=options.interaction,
+            formula=options.formula,
+            hypothesis=options.hypothesis,
+            one_vs_rest=options.one_vs_rest,
             donor=present(options.donor) or _SAMPLE,
             batch=present(options.batch),
             covariate=tuple(filter(None, map(present, options.covariate))),
@@ -115,7 +118,9 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
         study, comparisons = prepare(AnnData(in_memory(raw.counts), samples, genes), design)
     except InputError as error:
         raise InputError(f"In --bulk: {error}") from error
-    results = Results(study, [run_workflows(one, catalog.select(_WORKFLOWS)) for one in comparisons])
+    results = run_study(
+        study, comparisons, catalog.select(_WORKFLOWS), Settings(min_log2fc=options.min_log2fc)
+    )
     table = results.table.dropna(subset="log10_pvalue")
     if table.empty:
         raise InputError(f"No test could be run on --bulk: {results.outcomes[0][0].reason}.")

@@ -6,7 +6,7 @@ import pandas as pd
 from scverdict.arrays import Flags, Floats
 from scverdict.catalog import steps
 from scverdict.combine.batch_fits import BatchFits
-from scverdict.core.model import independent_columns
+from scverdict.core.span import Span
 from scverdict.errors import InputError
 from scverdict.stats.fdr import benjamini_hochberg
 from scverdict.stats.tails import log10_normal_p
@@ -47,7 +47,7 @@ def cox(time: Floats, event: Flags, expression: Floats, covariates: Floats) -> t
     tied = np.equal.outer(deaths, deaths)
     gone = np.tril(tied, -1).sum(axis=1) / tied.sum(axis=1)
     at_risk = np.less_equal.outer(deaths, time) - gone[:, None] * (np.equal.outer(deaths, time) & event)
-    covariates = covariates[:, independent_columns(np.zeros(len(time), int), covariates)]
+    covariates = covariates[:, Span(covariates).adds]
     covariates = (covariates - covariates.mean(axis=0)) / covariates.std(axis=0)
     fits = np.full((2, expression.shape[1]), np.nan)
     usable = np.flatnonzero(np.ptp(expression, axis=0) > 0)

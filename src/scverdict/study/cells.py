@@ -7,27 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from scverdict.arrays import Flags
+from scverdict.arrays import Flags, Ints
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options, flag
 from scverdict.study.columns import as_labels, as_numbers, find_level
+from scverdict.study.design.formula import Formula
 from scverdict.study.passes import is_empty
 from scverdict.study.read import RawStudy
 from scverdict.study.read.spool import weighted_totals
 from scverdict.study.read.table import find_column
 from scverdict.study.study import Note
+from scverdict.study.variables import MOST_LEVELS, read_formula, read_labels, read_variables
 
-#: The most levels that each role may have.
-MOST_LEVELS = {
-    "condition": 500,
-    "interaction": 20,
-    "donor": 10_000,
-    "sample": 50_000,
-    "batch": 10_000,
-    "cell_type": 1_000,
-    "covariate": 500,
-}
-_ROLES = ("condition", "interaction", "donor", "sample", "batch", "cell_type")
+_GROUPINGS = ("donor", "sample", "batch", "cell_type")
+_ROLES = ("condition", "interaction", *_GROUPINGS, "cell_counts")
 _CELL_TYPE_NAME = re.compile(r"cell[^a-z]?types?", re.IGNORECASE)
 _DONOR_NAME = re.compile(
     r"(?:^|[^a-z])(?:donor|patient|subject|individual|ind|participant|person|animal|mouse|rat|pig)s?"
@@ -37,57 +30,65 @@ _DONOR_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Cells:
-    """Both tables are indexed by the cell's row in the counts, and have no missing values."""
+    """The tables are indexed by the cell's row in the counts."""
 
-    #: condition (labels or numbers), cell_type, and whichever of the other roles were given.
+    #: cell_type, and whichever of condition, donor, sample and batch were given. None is missing.
     labels: pd.DataFrame
-    #: Numbers or labels, under the user's names.
-    covariates: pd.DataFrame
-    #: The condition's column as the input has it.
-    stored_condition: pd.Series
+    #: The formula's columns, as numbers or labels. None is missing.
+    variables: pd.DataFrame
+    #: Every annotation, as the input has it.
+    table: pd.DataFrame
+    formula: Formula
+    #: By role, the column that was given for it.
+    names: dict[str, str]
+    #: How many cells each row stands for, where the rows are sums.
+    sizes: Ints | None
     notes: list[Note]
 
 
 def choose_cells(raw: RawStudy, options: Options) -> Cells:
-    if options.condition is None:
-        raise InputError(f"Name the column to compare with --condition. Columns: {listing(raw.cells, 30)}.")
     table = raw.cells.loc[:, ~raw.cells.columns.duplicated()].reset_index(drop=True)
     names = {role: find_column(table, name, "column") for role in _ROLES if (name := getattr(options, role))}
-    covariate_names = list(dict.fromkeys(find_column(table, name, "column") for name in options.covariate))
-    _check_distinct(names, covariate_names)
-    if twice := set(raw.cells.columns[raw.cells.columns.duplicated()]) & {*names.values(), *covariate_names}:
+    formula = read_formula(table, names, options)
+    in_use = {*names.values(), *formula.columns}
+    if twice := set(raw.cells.columns[raw.cells.columns.duplicated()]) & in_use:
         raise InputError(f"Several columns are named {listing(twice)}. Give each its own name.")
 
     notes: list[Note] = []
     keep = _selected(table, options, notes)
     keep = _drop(keep, is_empty(raw.counts), "have no counts", notes)
     if options.max_mito is not None:
-        high = _mitochondrial_percent(raw) > options.max_mito
+        high = _mitochondrial_percent(raw, options) > options.max_mito
         keep = _drop(keep, high, f"have over {options.max_mito:g}% of their counts in MT- genes", notes)
     table = table[keep]
 
-    levels_named = options.reference is not None or bool(options.contrast)
-    labels = pd.DataFrame(
-        {
-            role: _read(table[name], role, role == "condition" and not levels_named)
-            for role, name in names.items()
-        },
-        index=table.index,
-    )
-    covariates = pd.DataFrame(
-        {name: _read(table[name], "covariate", True) for name in covariate_names}, index=table.index
-    )
+    roles = [role for role in _GROUPINGS if role in names]
+    labels = pd.DataFrame({role: read_labels(table[names[role]], role) for role in roles}, index=table.index)
+    variables = read_variables(table, formula, names, options)
     complete = np.ones(len(table), bool)
-    used = {name: labels[role] for role, name in names.items()} | dict(covariates.items())
-    for name, column in used.items():
+    for name, column in (dict(variables.items()) | {names[role]: labels[role] for role in roles}).items():
         complete = _drop(complete, column.isna().to_numpy(), f"have no value in column {name!r}", notes)
-    labels, covariates = _rows(labels, complete), _rows(covariates, complete)
+    labels, variables = _rows(labels, complete), _rows(variables, complete)
+    table = table if complete.all() else table[complete]
+    if "condition" in names:
+        labels["condition"] = variables[names["condition"]]
     if "cell_type" not in labels:
-        notes += _pooled_types(table[complete], {*names.values(), *covariate_names})
+        notes += _pooled_types(table, in_use)
         labels["cell_type"] = pd.Categorical.from_codes(np.zeros(len(labels), np.int8), ["all"])
-    _check_replicates(table[complete], labels, names, options)
-    _check_samples(labels)
-    return Cells(labels, covariates, table[names["condition"]], notes)
+    sizes = _sizes(table[names["cell_counts"]]) if "cell_counts" in names else None
+    _check_replicates(table, labels, names, formula, options)
+    _check_samples(labels, options)
+    return Cells(labels, variables, table, formula, names, sizes, notes)
+
+
+def _sizes(column: pd.Series) -> Ints:
+    sizes = as_numbers(column)
+    if sizes is None or not ((sizes >= 1) & (sizes < 2**31) & (sizes % 1 == 0)).all():
+        raise InputError(
+            f"--cell-counts takes a column of whole numbers from 1 up, with no gaps, and {column.name!r} "
+            f"holds {listing(column.unique(), 5)}."
+        )
+    return sizes.astype(np.int64)
 
 
 def _pooled_types(table: pd.DataFrame, in_use: set[str]) -> Iterator[Note]:
@@ -102,12 +103,6 @@ def _pooled_types(table: pd.DataFrame, in_use: set[str]) -> Iterator[Note]:
                 f"The cell types in column {name!r} are pooled, so a shift in their mix reads as a change in "
                 f"expression. Add --cell-type {name!r} to test each on its own.",
             )
-
-
-def _check_distinct(names: dict[str, str], covariates: list[str]) -> None:
-    for role, name in [*names.items(), *(("covariate", name) for name in covariates)]:
-        if role != "condition" and name == names["condition"]:
-            raise InputError(f"Column {name!r} cannot be both --condition and {flag(role)}.")
 
 
 def _drop(keep: Flags, unwanted: Flags, reason: str, notes: list[Note]) -> Flags:
@@ -143,26 +138,14 @@ def _selected(table: pd.DataFrame, options: Options, notes: list[Note]) -> Flags
     return keep
 
 
-def _mitochondrial_percent(raw: RawStudy) -> np.ndarray:
+def _mitochondrial_percent(raw: RawStudy, options: Options) -> np.ndarray:
+    if options.cell_counts:
+        raise InputError("--max-mito leaves out single cells, and these rows are sums. Leave the option out.")
     mitochondrial = raw.genes["symbol"].str.upper().str.startswith("MT-").to_numpy(float)
     if not mitochondrial.any():
         raise InputError("--max-mito finds no gene whose symbol starts with 'MT-'. Leave the option out.")
     part, whole = weighted_totals(raw.counts, np.column_stack([mitochondrial, np.ones_like(mitochondrial)])).T
     return np.asarray(100 * part / np.maximum(whole, np.finfo(float).tiny))
-
-
-def _read(column: pd.Series, role: str, may_be_numeric: bool) -> pd.Categorical | np.ndarray:
-    if column.dtype == object and not all(map(pd.api.types.is_scalar, column[:100])):
-        raise InputError(f"Column {column.name!r} holds lists, and {flag(role)} needs one value per cell.")
-    if may_be_numeric and (numbers := as_numbers(column)) is not None:
-        return numbers
-    count = column.nunique()
-    if count > MOST_LEVELS[role]:
-        raise InputError(
-            f"Column {column.name!r} has {count:,} different values, and {flag(role)} takes at most "
-            f"{MOST_LEVELS[role]:,}. Does it name cells? Give a column that groups them."
-        )
-    return as_labels(column)
 
 
 def _rows(table: pd.DataFrame, keep: Flags) -> pd.DataFrame:
@@ -175,19 +158,20 @@ def _rows(table: pd.DataFrame, keep: Flags) -> pd.DataFrame:
 
 
 def _check_replicates(
-    table: pd.DataFrame, labels: pd.DataFrame, names: dict[str, str], options: Options
+    table: pd.DataFrame, labels: pd.DataFrame, names: dict[str, str], formula: Formula, options: Options
 ) -> None:
     unit = "donor" if "donor" in labels else "batch"
-    if unit in labels and options.min_cells > 1 and 2 * labels[unit].nunique() > len(labels) >= 10:
+    are_cells = options.min_cells > 1 and not options.cell_counts
+    if unit in labels and are_cells and 2 * labels[unit].nunique() > len(labels) >= 10:
         raise InputError(
             f"Column {names[unit]!r} has {labels[unit].nunique():,} different values for "
-            f"{len(labels):,} cells, so it names cells. Give {flag(unit)} a column that groups them."
+            f"{len(labels):,} cells, so it names cells. Give {flag(unit)} a column that groups them. If "
+            "the rows are sums, name their numbers of cells with --cell-counts, or pass --min-cells 1."
         )
     if "donor" in labels or options.cells_are_replicates:
         return
-    free = [
-        name for name in table if name not in (names["condition"], names.get("cell_type"), names.get("batch"))
-    ]
+    taken = (formula.columns[0], names.get("cell_type"), names.get("batch"))
+    free = [name for name in table if name not in taken]
     if "batch" in labels:
         for name in filter(_names_donors, free):
             donors = as_labels(table[name])
@@ -214,10 +198,10 @@ def _names_donors(column: object) -> bool:
     return bool(_DONOR_NAME.search(words))
 
 
-def _check_samples(labels: pd.DataFrame) -> None:
+def _check_samples(labels: pd.DataFrame, options: Options) -> None:
     if "sample" not in labels:
         return
-    for role in ("condition", "donor"):
+    for role in ("donor",) if options.one_vs_rest else ("condition", "donor"):
         if role in labels:
             values = labels.groupby("sample", observed=True)[role].unique()
             for sample, found in values[values.map(len) > 1].items():

@@ -55,6 +55,14 @@ def as_numbers(column: pd.Series) -> Floats | None:
     return None
 
 
+def in_stored_order(labels: pd.Categorical, column: pd.Series) -> pd.Categorical:
+    """In the order of the column's own categories, where it has any."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return labels
+    stored = as_labels(pd.Series(column.cat.categories)).dropna().unique()
+    return labels.reorder_categories([level for level in stored if level in labels.categories])
+
+
 def find_level(level: str, column: pd.Series, levels: pd.Index) -> str:
     """The level as `as_labels` writes it: "1.0" finds 1 only in a column that is stored as numbers."""
     stored = column.cat.categories if isinstance(column.dtype, pd.CategoricalDtype) else column

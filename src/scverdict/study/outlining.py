@@ -1,100 +1,148 @@
-"""Deciding, for each cell type and contrast, which samples and genes take part, and under what design."""
+"""Deciding, for each cell type, which samples and genes take part, and which questions it can answer."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.core.fixed_design import NEITHER, FixedDesign
-from scverdict.errors import InputError, Skip, listing
+from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
-from scverdict.study import passes
-from scverdict.study.cells import Cells
-from scverdict.study.contrasts import Contrast
-from scverdict.study.designing import Rules, lay_out
-from scverdict.study.gene_filter import testable_genes
-from scverdict.study.read.spool import CellCounts
-from scverdict.study.replicates import shortfall
-from scverdict.study.samples import Samples
-from scverdict.study.study import Note, NoteKind, Outline, pool
+from scverdict.study.design.blocking import Layouts
+from scverdict.study.design.labels import alike
+from scverdict.study.design.plan import Planned
+from scverdict.study.design.questions import Question
+from scverdict.study.design.replicates import Grouping, shortfall
+from scverdict.study.gene_filter import testable_in
+from scverdict.study.passes import salt_for
+from scverdict.study.study import CellType, Note, Outline, Study
 
 #: Depth tracks the condition when they correlate this well, and it differs this many times between the ends.
 _DEPTH_CORRELATION, _DEPTH_RATIO = 0.7, 1.5
+_NO_SAMPLES = "The comparison needs 2 or more samples per group, and has none with enough cells."
 
 
-@dataclass(frozen=True)
-class Grouped:
-    """The chosen cells, grouped into samples and summed."""
-
-    counts: CellCounts
-    cells: Cells
-    rows: Ints  #: each chosen cell's row of `counts`
-    samples: Samples
-    sample: Ints  #: each chosen cell's row of `samples`
-    tally: passes.Tally
-
-    def has_counts(self, rows: Ints, genes: Flags) -> Flags:
-        """Whether each of these rows of `counts` has a count in any of these genes."""
-        found = genes[self.tally.top_gene[rows]]
-        found[~found] = passes.has_counts(self.counts, rows[~found], genes)
-        return found
-
-
-def outline_all(
-    grouped: Grouped, contrasts: list[Contrast], options: Options, notes: list[Note]
-) -> list[Outline]:
-    """Adds what is dropped or skipped to `notes`, and stops if nothing can be tested."""
-    table = grouped.samples.table
-    rules = Rules(
-        cells_are_replicates=False,
-        has_donors=options.donor is not None,
-        batches_by_name=RECIPES[options.recipe].batches_by_name,
-        continuous=frozenset(grouped.cells.covariates.select_dtypes("number")),
-    )
-    size = table["cells"].to_numpy()
-    largest_first = np.lexsort((-np.bincount(grouped.sample, grouped.tally.total[grouped.rows]), -size))
+def outlined(study: Study, options: Options) -> Study:
+    """With its cell types, its outlines and notes on what is left out. Stops if nothing can be tested."""
+    table, questions = study.samples, study.plan.questions
+    size, totals = table["cells"].to_numpy(), study.sums @ np.ones(len(study.genes))
+    largest_first = np.lexsort((study.sums @ salt_for(len(study.genes)), -totals, -size))
+    large = enough_cells(study, options.min_cells)
+    position = {question.name: number for number, question in enumerate(questions)}
+    cell_types: list[CellType] = []
     outlines, skips = [], []
-    for cell_type in table["cell_type"].unique():
-        rows = largest_first[table["cell_type"].to_numpy()[largest_first] == cell_type]
-        large = rows[size[rows] >= options.min_cells]
-        counted = table.iloc[large]
-        on_cells = [_on_cells(counted, contrast, options) for contrast in contrasts]
+    notes: list[Note] = []
+    kinds = table["cell_type"].to_numpy()
+    for name in pd.unique(kinds):
+        rows = largest_first[kinds[largest_first] == name]
+        on_cells = _on_cells(study, rows[large[rows]], options)
         if not all(on_cells):
-            notes += _missing_samples(table, cell_type, options.min_cells)
-        for contrast, cells_are_replicates in zip(contrasts, on_cells, strict=True):
-            own_rules = replace(rules, cells_are_replicates=cells_are_replicates)
-            try:
-                outline, said = _outline(
-                    grouped, rows if cells_are_replicates else large, contrast, own_rules, options
-                )
-            except Skip as reason:
-                skips.append(Note("skipped", str(reason), cell_type, contrast.name))
+            notes += _missing_samples(table, kinds == name, large, options.min_cells)
+        found = []
+        for by_cell in sorted(set(on_cells)):
+            asked = [question for question, own in zip(questions, on_cells, strict=True) if own == by_cell]
+            if not len(usable := rows if by_cell else rows[large[rows]]):
+                skips += [Note("skipped", _NO_SAMPLES, name, question.name) for question in asked]
                 continue
+            planned, used, genes, said = _planned(study, usable, asked, by_cell, options)
+            skips += [Note("skipped", reason, name, contrast) for contrast, reason in planned.skipped.items()]
+            if planned.answerable:
+                notes += [Note("dropped", message, name) for message in said]
+                found += [
+                    Outline(
+                        name,
+                        len(cell_types),
+                        planned.design,
+                        used,
+                        genes,
+                        one.hypothesis,
+                        one.kind,
+                        one.description,
+                    )
+                    for one in planned.answerable
+                ]
+                cell_types.append(CellType(name, planned.design, planned.hypotheses, used, genes))
+        for outline in sorted(found, key=lambda one: position[one.contrast]):
             outlines.append(outline)
-            notes += [Note(kind, message, cell_type, contrast.name) for kind, message in said]
+            depth = totals[outline.rows] / size[outline.rows]
+            notes += [Note("warning", text, name, outline.contrast) for text in _warnings(outline, depth)]
     if not outlines:
-        raise InputError(_nothing_to_test(skips, int((size < options.min_cells).sum()), options))
-    notes += skips
-    return outlines
+        raise InputError(_nothing_to_test(skips, int((~large).sum()), options))
+    return replace(
+        study,
+        samples=table.assign(
+            used=np.isin(np.arange(len(table)), np.concatenate([one.rows for one in cell_types]))
+        ),
+        cell_types=tuple(cell_types),
+        outlines=tuple(outlines),
+        notes=(*study.notes, *notes, *skips),
+    )
 
 
-def _on_cells(samples: pd.DataFrame, contrast: Contrast, options: Options) -> bool:
-    """Named donors stay the replicates wherever there are enough of them."""
+def enough_cells(study: Study, least: int) -> Flags:
+    """Per sample. A donor's samples of one condition count together, so a split loses none of them."""
+    table, variables = study.samples, study.labels.variables
+    tested = (variables[name].array for name in study.plan.columns if name not in study.origin["averaged"])
+    pooled = alike(table["cell_type"].to_numpy(), table["donor"].to_numpy(), *tested)
+    return np.asarray(np.bincount(pooled, table["cells"].to_numpy())[pooled] >= least)
+
+
+def _on_cells(study: Study, rows: Ints, options: Options) -> list[bool]:
+    """Per question. Named donors stay the replicates wherever there are enough of them."""
+    questions = study.plan.questions
     if not options.cells_are_replicates or options.donor is None:
-        return options.cells_are_replicates
-    return shortfall(samples, contrast, cells_are_replicates=False) is not None
+        return [options.cells_are_replicates] * len(questions)
+    labels = study.labels.take(rows)
+    grouping, donor = Grouping(study.plan.coding, labels.variables), pd.factorize(labels.table["donor"])[0]
+    return [shortfall(grouping.named(question), donor) is not None for question in questions]
 
 
-def _missing_samples(table: pd.DataFrame, cell_type: str, least: int) -> Iterator[Note]:
-    names, own = table["sample"].to_numpy(), table["cell_type"].to_numpy() == cell_type
-    cells = zip(names[own], table["cells"].to_numpy()[own], strict=True)
-    if sizes := [f"{name!r} ({size})" for name, size in cells if size < least]:
-        yield Note("dropped", f"Samples with fewer than {least} cells: {', '.join(sizes)}.", cell_type)
-    if absent := set(names).difference(names[own]):
-        yield Note("dropped", f"Samples with no cells of this type: {listing(sorted(absent))}.", cell_type)
+def _planned(
+    study: Study, rows: Ints, questions: Sequence[Question], on_cells: bool, options: Options
+) -> tuple[Planned, Ints, Ints, list[str]]:
+    """The design, its rows and genes, and what was dropped on the way."""
+    recipe = RECIPES[options.recipe]
+    said: list[str] = []
+    while True:
+        planned = study.plan.design(study.labels.take(rows), questions, on_cells)
+        if not planned.answerable:
+            return planned, rows, rows[:0], said
+        summary = study.summary(rows, squares=False)
+        layouts = Layouts(planned.design, summary.sums.sum(axis=1))
+        genes = testable_in(summary, layouts.of_all(planned.hypotheses), planned.hypotheses, recipe)
+        if not genes.any():
+            skipped = dict.fromkeys(
+                (one.name for one in planned.hypotheses), "No gene has enough counts to be tested."
+            )
+            return Planned(planned.design, [], planned.skipped | skipped), rows, rows[:0], said
+        if (filled := summary.sums @ genes > 0).all():
+            break
+        names = listing(study.samples["sample"].to_numpy()[rows[~filled]])
+        said.append(
+            f"{(~filled).sum():,} of {len(rows):,} samples have no counts in the tested genes: {names}."
+        )
+        rows = rows[filled]
+    if (left_out := len(study.genes) - int(genes.sum())) > 0:
+        whom = "" if recipe.gene_filter != "sums" else " by the workflows that filter as edgeR does"
+        said.append(f"{left_out:,} of {len(study.genes):,} genes have too few counts to be tested{whom}.")
+    return planned, rows, summary.gene_rows[genes], said
+
+
+def _missing_samples(table: pd.DataFrame, own: Flags, large: Flags, least: int) -> Iterator[Note]:
+    names, cell_type = table["sample"].to_numpy(), table["cell_type"].to_numpy()[own][0]
+    every, small = set(names), own & ~large
+    if small.any():
+        sizes = ", ".join(map("{!r} ({})".format, names[small], table["cells"].to_numpy()[small]))
+        yield Note(
+            "dropped",
+            f"{small.sum():,} of {len(every):,} samples have fewer than {least} cells: {sizes}.",
+            cell_type,
+        )
+    if absent := sorted(every.difference(names[own])):
+        share = f"{len(absent):,} of {len(every):,}"
+        yield Note("dropped", f"{share} samples have no cells of this type: {listing(absent)}.", cell_type)
 
 
 def _nothing_to_test(skips: list[Note], n_small: int, options: Options) -> str:
@@ -108,44 +156,12 @@ def _nothing_to_test(skips: list[Note], n_small: int, options: Options) -> str:
     return message
 
 
-def _outline(
-    grouped: Grouped, rows: Ints, contrast: Contrast, rules: Rules, options: Options
-) -> tuple[Outline, list[tuple[NoteKind, str]]]:
-    layout = lay_out(grouped.samples.take(rows), contrast, rules)
-    design = layout.design
-    sample_of_row = np.full(len(grouped.samples.table), -1)
-    sample_of_row[rows] = layout.member
-    sums, detected = (pool(by_row, sample_of_row) for by_row in (grouped.tally.sums, grouped.tally.detected))
-    genes = testable_genes(sums, detected, design, RECIPES[options.recipe])
-    if not genes.any():
-        raise Skip("No gene has enough counts to be tested.")
-    if (empty := np.flatnonzero(sums @ genes == 0)).size:
-        outline, said = _outline(grouped, rows[~np.isin(layout.member, empty)], contrast, rules, options)
-        names = listing(design.samples["sample"][empty])
-        return outline, [("dropped", f"Samples with no counts in the tested genes: {names}."), *said]
-
-    said = [("warning", warning) for warning in (*layout.warnings, *_warnings(design, sums))]
-    if not genes.all():
-        said.append(
-            ("dropped", f"{(~genes).sum():,} of {len(genes):,} genes have too few counts to be tested.")
-        )
-    cell_rows = grouped.rows[sample_of_row[grouped.sample] >= 0]
-    if n_empty := int((~grouped.has_counts(cell_rows, genes)).sum()):
-        said.append(("dropped", f"{n_empty:,} cells have no counts in the tested genes."))
-    cell_type = grouped.samples.table["cell_type"].iloc[rows[0]]
-    return Outline(cell_type, contrast.name, design, np.flatnonzero(genes), sample_of_row), said
-
-
-def _warnings(design: FixedDesign, sums: Floats) -> Iterator[str]:
-    if design.kind == "cells":
+def _warnings(outline: Outline, depth: Floats) -> Iterator[str]:
+    if outline.kind == "cells":
         yield "Cells are taken as replicates, so the results are exploratory."
-    compared = np.ones(len(sums), bool) if design.side is None else design.side != NEITHER
-    single = compared & (np.bincount(design.donor)[design.donor] == 1)
-    if design.kind == "paired" and single.any():
-        names = listing(design.samples["sample"][single])
-        yield f"Samples with no other of their donor to compare with: {names}."
-    tested = design.tested[compared]
-    depth = np.log(sums.sum(axis=1) / design.samples["cells"].to_numpy())[compared]
+    if (tested := outline.tested) is None:
+        return
+    tested, depth = tested[outline.compared], np.log(depth[outline.compared])
     ratio = np.exp(abs(np.cov(tested, depth)[0, 1]) / tested.var(ddof=1) * np.ptp(tested))
     if ratio >= _DEPTH_RATIO and abs(np.corrcoef(tested, depth)[0, 1]) >= _DEPTH_CORRELATION:
         yield f"Depth tracks the condition: counts per cell differ {ratio:.1f}-fold, which may confound it."

@@ -10,6 +10,7 @@ from scverdict.arrays import Flags, Floats, Ints, narrow_offsets
 from scverdict.core.kernel import kernel, map_in_parallel
 from scverdict.study.read.spool import CellCounts, Spool, pieces
 
+_DECIMALS = 7
 #: A matrix's three arrays, and the rows of it that are meant.
 _Rows = tuple[Ints, Ints, Floats, Ints]
 
@@ -56,6 +57,8 @@ class Tally:
     #: Groups × genes, each in the narrowest type that holds it exactly.
     sums: csr_array
     detected: csr_array
+    #: Σ count² / the cell's total. In 32 bits, which also hides the rounding that follows the cells' order.
+    squares: csr_array
     total: Floats
     #: Breaks ties between cells of equal total.
     fingerprint: Floats
@@ -71,14 +74,22 @@ def _tally(
         total = fingerprint = highest = 0.0
         # Unsigned indices spare numba its check for negative ones.
         for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
+            total += values[k]
+        per_count = 1 / total
+        for k in range(np.uint64(indptr[row]), np.uint64(indptr[row + 1])):
             gene, value = np.uint32(genes[k]), np.float64(values[k])
             by_gene[gene, 0] += value
             by_gene[gene, 1] += value != 0
-            total += value
+            by_gene[gene, 2] += value * value * per_count
             fingerprint += value * salt[gene]
             if value > highest:
                 highest, by_cell[cell, 2] = value, gene
         by_cell[cell, 0], by_cell[cell, 1] = total, fingerprint
+
+
+def salt_for(n_genes: int) -> Floats:
+    """The genes' weights in a fingerprint."""
+    return np.random.default_rng(0).integers(1 << 20, size=n_genes).astype(float)
 
 
 def tally(counts: CellCounts, rows: Ints, group: Ints) -> Tally:
@@ -86,25 +97,27 @@ def tally(counts: CellCounts, rows: Ints, group: Ints) -> Tally:
     n_cells, n_genes = counts.shape
     order = np.argsort(group, kind="stable")
     members = np.split(rows[order], np.cumsum(np.bincount(group))[:-1])
-    salt = np.random.default_rng(0).integers(1 << 20, size=n_genes).astype(float)
+    salt = salt_for(n_genes)
     by_cell = np.zeros((n_cells, 3))
 
     def add_up(cells: Ints) -> list[np.ndarray]:
-        by_gene, own = np.zeros((n_genes, 2)), np.zeros((len(cells), 3))
+        by_gene, own = np.zeros((n_genes, 3)), np.zeros((len(cells), 3))
         for run, source in in_pieces(counts, cells):
             _tally(*source, salt, by_gene, own[run])
         by_cell[cells] = own
         seen = np.flatnonzero(by_gene[:, 1] > 0)
-        sums, detected = by_gene.take(seen, axis=0).T
+        sums, detected, squares = by_gene.take(seen, axis=0).T
         short = sums.astype(np.float32)
         return [
             seen.astype(np.int32),
-            short if (short == sums).all() else sums.copy(),
+            # The rounding of fractions follows the cells' order, and could decide where a half goes.
+            short if (short == sums).all() else sums.round(_DECIMALS),
             detected.astype(np.promote_types(np.uint16, np.min_scalar_type(len(cells)))),
+            squares.astype(np.float32),
         ]
 
     parts = map_in_parallel(add_up, members)
     indptr = narrow_offsets(np.cumsum([0, *(len(part[0]) for part in parts)]))
-    genes, sums, detected = (np.concatenate([part.pop(0) for part in parts]) for _ in range(3))
-    matrices = (csr_array((values, genes, indptr), (len(members), n_genes)) for values in (sums, detected))
-    return Tally(next(matrices), next(matrices), by_cell[:, 0], by_cell[:, 1], by_cell[:, 2].astype(np.int32))
+    genes, *tables = (np.concatenate([part.pop(0) for part in parts]) for _ in range(4))
+    sums, detected, squares = (csr_array((one, genes, indptr), (len(members), n_genes)) for one in tables)
+    return Tally(sums, detected, squares, by_cell[:, 0], by_cell[:, 1], by_cell[:, 2].astype(np.int32))

@@ -1,25 +1,31 @@
-"""From the input to a checked study and its comparisons."""
+"""From the input to a checked study, and to the cells of its comparisons."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from scverdict.arrays import Floats, Ints
-from scverdict.errors import InputError
+from scverdict.arrays import Floats
+from scverdict.errors import InputError, listing
 from scverdict.options import Options
 from scverdict.recipes import RECIPES
 from scverdict.study import passes
-from scverdict.study.cells import choose_cells
+from scverdict.study.cells import Cells, choose_cells
 from scverdict.study.columns import as_labels
-from scverdict.study.comparison import Comparison
-from scverdict.study.contrasts import list_contrasts
-from scverdict.study.gathering import Ungathered
-from scverdict.study.outlining import Grouped, outline_all
-from scverdict.study.read import RawStudy, read_counts
-from scverdict.study.samples import commonest, covariate_terms, group_cells
-from scverdict.study.study import Note, Outline, Study
+from scverdict.study.comparisons import Comparisons
+from scverdict.study.design.coding import Coding
+from scverdict.study.design.labels import alike, firsts, indicators
+from scverdict.study.design.plan import Plan, check_estimable
+from scverdict.study.design.questions import list_questions
+from scverdict.study.design.random_terms import Roles
+from scverdict.study.design.words import quoted
+from scverdict.study.outlining import outlined
+from scverdict.study.samples import Samples, commonest, constant_columns, group_cells
+from scverdict.study.saved import Saved, read_study
+from scverdict.study.study import Study
+from scverdict.study.variables import named_levels
 
 if TYPE_CHECKING:
     from os import PathLike
@@ -28,101 +34,107 @@ if TYPE_CHECKING:
 
 Data: TypeAlias = "AnnData | str | PathLike[str]"
 
-MOST_SAMPLES = 200_000
 _SEX_COLUMNS = ("sex", "gender")
 
 
-def prepare(data: Data, options: Options) -> tuple[Study, Iterator[Comparison]]:
-    """Every check is made before this returns; each comparison's cells are gathered only when asked for."""
-    raw = read_counts(data, options)
+def prepare(data: Data, options: Options) -> tuple[Study, Comparisons]:
+    """Every check is made before this returns, with one pass over the counts. No cell is gathered yet."""
+    raw, options, saved = read_study(data, options)
     cells = choose_cells(raw, options)
-    contrasts = list_contrasts(cells.labels, cells.stored_condition, options)
-    samples, sample = group_cells(cells)
-    if len(samples.table) > MOST_SAMPLES:
-        raise InputError(
-            f"Cell types, donors and conditions form {len(samples.table):,} samples, and the limit is "
-            f"{MOST_SAMPLES:,}. Does one of those columns differ from cell to cell?"
-        )
-    rows = cells.labels.index.to_numpy()
-    grouped = Grouped(raw.counts, cells, rows, samples, sample, passes.tally(raw.counts, rows, sample))
-    notes = [*raw.notes, *cells.notes, *_pooling_notes(grouped)]
-    outlines = outline_all(grouped, contrasts, options, notes)
-    study = _study(raw, grouped, outlines, notes, options)
-    return study, (_comparison(grouped, outline, options) for outline in outlines)
-
-
-def _pooling_notes(grouped: Grouped) -> Iterator[Note]:
-    labels = grouped.cells.labels
-    if "sample" in labels and labels["sample"].groupby(grouped.sample).nunique().max() > 1:
-        yield Note("info", "A donor's samples in one condition are pooled, as the donor is the replicate.")
-    for name, column in grouped.cells.covariates.items():
-        if column.groupby(grouped.sample).nunique().max() > 1:
-            yield Note("info", f"Covariate {name!r} varies within samples; sample-aware tests use its mean.")
-
-
-def _study(
-    raw: RawStudy, grouped: Grouped, outlines: list[Outline], notes: list[Note], options: Options
-) -> Study:
-    table = grouped.samples.table
-    covariates = {
-        name: commonest(column, grouped.sample) for name, column in grouped.cells.covariates.items()
-    }
-    if options.interaction:
-        covariates[options.interaction] = table["interaction"]
-    sex = next((name for name in raw.cells if str(name).strip().casefold() in _SEX_COLUMNS), None)
-    return Study(
+    samples = group_cells(cells, options, saved)
+    plan = _plan(cells, samples, options)
+    tally = passes.tally(raw.counts, cells.labels.index.to_numpy(), samples.of_cell)
+    moments = _moments(cells, samples, tally, saved)
+    if moments.detected is None and RECIPES[options.recipe].gene_filter == "pooled cells":
+        raise InputError(f"--recipe {options.recipe} filters genes by single cells, and these rows are sums.")
+    table = cells.table
+    sex = next((name for name in table if str(name).strip().casefold() in _SEX_COLUMNS), None)
+    annotations = dict(constant_columns(table, samples))
+    annotations |= {name: samples.labels.variables[name] for name in sorted(samples.averaged)}
+    if "batch" in cells.names:
+        annotations.setdefault(cells.names["batch"], samples.labels.table["batch"])
+    if saved:
+        annotations.pop(cells.names["cell_counts"], None)
+    origin = {name: getattr(options, name) for name in ("subset", "exclude", "max_mito", "estimated_counts")}
+    study = Study(
         genes=raw.genes.reset_index(drop=True),
-        samples=table.drop(columns="interaction", errors="ignore").assign(
-            used=np.any([outline.sample_of_row >= 0 for outline in outlines], axis=0)
-        ),
-        covariates=pd.DataFrame(covariates, index=table.index),
-        recorded_sex=None
-        if sex is None
-        else commonest(pd.Series(as_labels(raw.cells[[sex]].iloc[:, 0])[grouped.rows]), grouped.sample),
-        sums=grouped.tally.sums,
-        detected=grouped.tally.detected,
-        outlines=tuple(outlines),
-        notes=tuple(notes),
+        samples=plan.for_people(samples.labels).drop(columns="interaction", errors="ignore"),
+        labels=samples.labels,
+        plan=plan,
+        annotations=pd.DataFrame(annotations),
+        recorded_sex=None if sex is None else commonest(pd.Series(as_labels(table[sex])), samples.of_cell),
+        sums=tally.sums,
+        detected=moments.detected,
+        squares=moments.squares,
+        total_squares=moments.total_squares,
+        has_cells=cells.sizes is None,
+        origin=origin | {"averaged": sorted(samples.averaged), "batch": cells.names.get("batch")},
+        seed=options.seed,
+        cell_types=(),
+        outlines=(),
+        notes=(*raw.notes, *cells.notes, *samples.notes),
     )
+    study = outlined(study, options)
+    return study, Comparisons(study, raw.counts, cells, samples, tally, RECIPES[options.recipe])
 
 
-def _comparison(grouped: Grouped, outline: Outline, options: Options) -> Comparison:
-    tested = np.zeros(grouped.counts.shape[1], bool)
-    tested[outline.gene_rows] = True
-    chosen = np.flatnonzero(outline.sample_of_row[grouped.sample] >= 0)
-    chosen = chosen[grouped.has_counts(grouped.rows[chosen], tested)]
-    rows, sample = grouped.rows[chosen], outline.sample_of_row[grouped.sample[chosen]]
-    order = np.lexsort((grouped.tally.fingerprint[rows], grouped.tally.total[rows], sample))
-    chosen, rows, sample = chosen[order], rows[order], sample[order].astype(np.int32)
-
-    sums, detected = (
-        outline.gather(by_row).take(outline.gene_rows, axis=1)
-        for by_row in (grouped.tally.sums, grouped.tally.detected)
-    )
-    terms: list[Floats] = [
-        covariate_terms(column.iloc[chosen]) for _, column in grouped.cells.covariates.items()
+def _plan(cells: Cells, samples: Samples, options: Options) -> Plan:
+    names, variables = cells.names, samples.labels.variables
+    if "condition" in names and len(found := variables[names["condition"]].unique()) < 2:
+        raise InputError(
+            f"Every chosen cell has {listing(found)} in column {names['condition']!r}, so there is nothing "
+            "to compare."
+        )
+    if "interaction" in names and len(found := variables[names["interaction"]].unique()) < 2:
+        raise InputError(f"--interaction needs two levels, and {options.interaction!r} has {listing(found)}.")
+    named = named_levels(cells.formula, variables, cells.table, options)
+    libraries = variables.iloc[
+        firsts(alike(samples.labels.library, *(column.array for _, column in variables.items())))
     ]
-    identity = np.random.SeedSequence([options.seed, len(rows), len(outline.gene_rows), int(detected.sum())])
-    comparison = Comparison(
-        cell_type=outline.cell_type,
-        contrast=outline.contrast,
-        cells=Ungathered(grouped.counts, rows, sample, outline.gene_rows, detected),
-        sums=sums,
-        gene_rows=outline.gene_rows,
-        sample=sample,
-        batch=_batch_codes(grouped.cells.labels, chosen, outline.design.donor[sample], options),
-        covariates=np.hstack([np.empty((len(rows), 0)), *terms]),
-        design=outline.design,
-        seed=int(identity.generate_state(1)[0] >> 1),
+    coding = Coding.of(cells.formula, libraries, named.references)
+    if options.formula:
+        check_estimable(coding, libraries)
+    tested = (names.get("condition"), names.get("interaction"))
+    nuisance = (
+        [] if options.formula else [name for name in variables.select_dtypes("number") if name not in tested]
     )
-    # Fractions were summed in the file's order, whose rounding could decide which way a half is rounded.
-    return comparison.with_counts(comparison.counts) if options.estimated_counts else comparison
+    questions = tuple(list_questions(coding, named, options))
+    asked = {factor.column for question in questions for factor in question.factors}
+    return Plan(
+        coding=coding,
+        questions=questions,
+        roles=Roles(
+            *(quoted(names[role]) if role in names else None for role in ("donor", "sample", "batch"))
+        ),
+        batch_names=samples.batch_names,
+        averaged=samples.averaged.union(nuisance) - asked,
+        by_name=RECIPES[options.recipe].batches_by_name,
+    )
 
 
-def _batch_codes(labels: pd.DataFrame, chosen: Ints, donor: Ints, options: Options) -> Ints:
-    if "batch" in labels:
-        codes = labels["batch"].cat.codes.to_numpy()[chosen]
-        batch = pd.factorize(codes, sort=RECIPES[options.recipe].batches_by_name)[0]
-        if batch.any():
-            return np.asarray(batch, np.int32)
-    return donor.astype(np.int32)
+@dataclass(frozen=True)
+class _Moments:
+    detected: csr_array | None = None
+    squares: csr_array | None = None
+    total_squares: Floats | None = None
+
+
+def _moments(cells: Cells, samples: Samples, tally: passes.Tally, saved: Saved | None) -> _Moments:
+    """What is known of each sample's cells beyond their sum."""
+    rows = cells.labels.index.to_numpy()
+    if cells.sizes is None:
+        if len(samples.first) == len(rows):
+            return _Moments(tally.detected)
+        return _Moments(
+            tally.detected, tally.squares, np.bincount(samples.of_cell, tally.total[rows] ** 2).astype(float)
+        )
+    if saved is None:
+        return _Moments()
+    adding = indicators(samples.of_cell).T
+    detected, squares = (
+        None if table is None else csr_array(adding @ table[rows])
+        for table in (saved.detected, saved.squares)
+    )
+    return _Moments(
+        detected, squares, None if saved.total_squares is None else adding @ saved.total_squares[rows]
+    )

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.catalog import Workflow
 from scverdict.core.fixed_design import REFERENCE, TARGET
 from scverdict.core.kernel import map_in_parallel
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
-from scverdict.run.execute import Outcome, Settings, run_workflows
+from scverdict.run.execute import run_workflows
+from scverdict.run.outcome import Outcome, Settings
 from scverdict.study.comparison import Comparison
 from scverdict.verdict.fragility import Fragility, check_fragility
 from scverdict.verdict.power import Noise, mixed_fit, noise_of
@@ -31,7 +32,7 @@ TRIALS_AT_ONCE = 4
 
 @dataclass(frozen=True)
 class Audition:
-    profile: Profile
+    profile: Profile | None
     #: The nulls that verdicts and scores rest on.
     nulls: tuple[Null, ...] = ()
     #: Why no workflow can be judged here, if so.
@@ -39,6 +40,7 @@ class Audition:
     cards: dict[str, Scorecard] = field(default_factory=dict)
     fragility: Fragility | None = None
     noise: Noise | None = None
+    gene_rows: Ints = field(default_factory=lambda: np.empty(0, int))
 
     def verdict(self, workflow: str) -> Verdict:
         if self.obstacle or workflow not in self.cards:
@@ -78,7 +80,13 @@ def audition(
         done = total
         rows = [row for row in rows if _still_open(cards[row.name], nulls)]
     return Audition(
-        profile, nulls, obstacle, cards, check_fragility(comparison, fit), noise_of(comparison, fit)
+        profile,
+        nulls,
+        obstacle,
+        cards,
+        check_fragility(comparison, fit),
+        noise_of(comparison, fit),
+        comparison.gene_rows,
     )
 
 

@@ -26,6 +26,8 @@ def diagnostic_tables(findings: Findings) -> dict[str, pd.DataFrame]:
 
 
 def _of_audition(audition: Audition, samples: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
+    if audition.profile is None:
+        return
     cells = audition.profile.embedding
     yield "cell_positions", cells.round(4).assign(sample=samples["sample"].to_numpy()[cells["sample"]])
     yield "cell_variance", pd.DataFrame(audition.profile.variance.items(), columns=["factor", "share"])

@@ -53,7 +53,12 @@ class Findings:
         table = with_flags(genes_table(self.fits, self.chosen, withheld), self.study, self.auditions)
         size = len(self.study.genes)
         blocks = (table.iloc[start : start + size] for start in range(0, len(table), size))
-        return [self.fits.ranked(block.reset_index(drop=True)) for block in blocks]
+        verdicts = self.verdict.loc[self.verdict["chosen"], "verdict"]
+        chosen = (outcome for _, outcome in self.fits if outcome.workflow.name == self.chosen)
+        return [
+            block.reset_index(drop=True).assign(verdict=verdict).take(self.fits.order(outcome))
+            for block, verdict, outcome in zip(blocks, verdicts, chosen, strict=True)
+        ]
 
     @cached_property
     def genes(self) -> pd.DataFrame:

@@ -30,17 +30,17 @@ def with_flags(genes: pd.DataFrame, study: Study, auditions: Sequence[Audition |
     detectable = np.full(shape, np.nan)
 
     for index, (outline, audition) in enumerate(zip(study.outlines, auditions, strict=True)):
-        found = []
+        found, rows = [], audition.gene_rows if audition else outline.gene_rows
         if audition and audition.noise:
-            detectable[index, outline.gene_rows] = audition.noise.detectable
+            detectable[index, rows] = audition.noise.detectable
         if audition and (fragile := audition.fragility):
             found += [
                 (gene, f"{ONE_DONOR} ({donor})")
-                for gene, donor in zip(outline.gene_rows, fragile.donor, strict=True)
+                for gene, donor in zip(rows, fragile.donor, strict=True)
                 if donor
             ]
-            found += [(gene, DEPTH) for gene in outline.gene_rows[fragile.follows_depth]]
-            found += [(gene, CELLS) for gene in outline.gene_rows[fragile.follows_cells]]
+            found += [(gene, DEPTH) for gene in rows[fragile.follows_depth]]
+            found += [(gene, CELLS) for gene in rows[fragile.follows_cells]]
         others = np.flatnonzero([other.contrast == outline.contrast for other in study.outlines])
         leaks, source = _ambient(share[index], direction[index], share[others], direction[others])
         found += [

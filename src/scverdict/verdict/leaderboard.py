@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from scverdict.run.execute import Outcome
+from scverdict.run.outcome import Outcome
 from scverdict.run.results import Results
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.scorecard import FDP_LIMIT, Scorecard, mean_interval

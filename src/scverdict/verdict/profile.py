@@ -60,5 +60,5 @@ def profile_of(comparison: Comparison) -> Profile:
         depth=float(comparison.sums.sum(axis=0)[common].sum() / detected[common].sum()),
         zero_rate=float(1 - detected[common].mean() / counts.shape[0]),
         variance=pvca(counts, {"batch": comparison.batch, "condition": condition[comparison.sample]}),
-        embedding=pd.DataFrame({"x": x, "y": y, "sample": comparison.sample[cells]}),
+        embedding=pd.DataFrame({"x": x, "y": y, "sample": comparison.library[cells]}),
     )

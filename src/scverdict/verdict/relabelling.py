@@ -9,7 +9,7 @@ import pandas as pd
 from scverdict.arrays import Ints
 from scverdict.core.fixed_design import NEITHER, FixedDesign
 from scverdict.errors import Skip
-from scverdict.study.samples import mean_by
+from scverdict.study.design.labels import mean_by
 
 _TRIES_PER_RELABELLING = 20
 

@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import fdtrc
 
 from scverdict.arrays import Floats
-from scverdict.core.fixed_design import NEITHER
 from scverdict.errors import listing
 from scverdict.study.study import Note, Outline, Study, pool
 
@@ -66,8 +65,8 @@ def _positions(study: Study, outline: Outline) -> pd.DataFrame:
     scores = np.pad(directions * spread, ((0, 0), (0, 1)))[:, :2]
     scores *= np.where(scores[0] < 0, -1, 1)
     outlier = np.zeros(len(size), bool)
-    if len(size) >= _LEAST_SAMPLES and design.kind != "cells":
-        outlier = _outliers(values, size, design.model(adjusted=False).matrix())
+    if len(size) >= _LEAST_SAMPLES and outline.kind != "cells":
+        outlier = _outliers(values, size, design.matrix[:, design.columns_of(outline.hypothesis.terms)])
     return design.samples.assign(
         pc1=scores[:, 0], pc2=scores[:, 1], counts_per_cell=size / cells, outlier=outlier
     )
@@ -87,17 +86,16 @@ def _ties(
     study: Study, outline: Outline, samples: pd.DataFrame
 ) -> Iterator[tuple[str, str, str, float, float]]:
     """R² between the tested term and each variable, over the compared samples, with its F test."""
-    design = outline.design
-    rows = np.flatnonzero(outline.sample_of_row >= 0)
-    covariates = study.covariates.iloc[rows].groupby(outline.sample_of_row[rows]).first()
+    if outline.tested is None:
+        return
+    covariates, compared = study.covariates.iloc[outline.rows].reset_index(drop=True), outline.compared
     variables = {
         "batch": samples["batch"],
         **dict(covariates.items()),
         _DEPTH: np.log(samples["counts_per_cell"]),
         "cells per sample": np.log(samples["cells"]),
     }
-    compared = np.ones(len(samples), bool) if design.side is None else design.side != NEITHER
-    tested = design.tested[compared] - design.tested[compared].mean()
+    tested = outline.tested[compared] - outline.tested[compared].mean()
     for name, column in variables.items():
         if column[compared].nunique() < 2:
             continue

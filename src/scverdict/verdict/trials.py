@@ -1,13 +1,17 @@
 """Versions of the user's own data in which the truth is known: a null, with spike-ins thinned into it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.design import Design, Hypothesis, RandomTerm
 from scverdict.core.fixed_design import FixedDesign
+from scverdict.core.inquiry import Inquiry
+from scverdict.core.model import build_model
+from scverdict.core.summary import Summary
 from scverdict.core.sums import detected_by_group, sum_by_group
 from scverdict.de.mixed import MixedFit
 from scverdict.de.mixed.regression import regress
@@ -15,6 +19,7 @@ from scverdict.errors import Skip
 from scverdict.recipes import Recipe
 from scverdict.simulate.thinning import keep_for, thin
 from scverdict.study.comparison import Comparison
+from scverdict.study.design.labels import indicators
 from scverdict.study.gene_filter import testable_genes
 from scverdict.verdict.effects import Effects, spike_ins
 from scverdict.verdict.relabelling import relabellings, shuffled_within
@@ -105,8 +110,30 @@ class Trials:
         if not (sums @ genes).all():
             raise Skip("a sample has no counts left")
         trial = base.with_counts(counts[:, genes], design=design, gene_rows=base.gene_rows[genes])
-        return Trial(trial.without_empty_cells(), truth[genes])
+        trial = trial.without_empty_cells()
+        return Trial(replace(trial, inquiry=_inquiry(trial)), truth[genes])
 
 
 def _changed(counts: csc_array, sample: Ints, log_change: Floats, rng: np.random.Generator) -> csc_array:
     return thin(counts, sample, keep_for(log_change / np.log(2)), rng)
+
+
+def _inquiry(trial: Comparison) -> Inquiry:
+    """The trial's counts and labels, for the workflows that need no cells."""
+    fixed, total, n = trial.design, trial.totals[0], len(trial.sums)
+    squares = sum_by_group(trial.counts.power(2), trial.sample, n, 1 / total)
+    cells, total_squares = (np.bincount(trial.sample, total**power, n).astype(float) for power in (0, 2))
+    model, paired = (
+        build_model(fixed.tested, None, np.hstack([fixed.structure, fixed.adjusters])),
+        fixed.kind == "paired",
+    )
+    blocks = (RandomTerm("block", indicators(fixed.block)),) if fixed.block.any() else ()
+    group = np.zeros(n, int) if fixed.side is None else np.unique(fixed.side, return_inverse=True)[1]
+    names = tuple(map(str, range(model.n_terms)))
+    design = Design(
+        "", fixed.samples, model.matrix(), names, fixed.donor, group, blocks if paired else (),
+        () if paired else blocks, fixed.kind == "cells", names,
+    )  # fmt: skip
+    hypothesis = Hypothesis("", "", np.eye(model.n_terms)[-1:], frozenset(names), two_groups=trial.two_groups)
+    summary = Summary(trial.gene_rows, trial.sums, cells, squares, total_squares)
+    return Inquiry(summary, design, (hypothesis,), trial.seed, filtered=True)

@@ -7,7 +7,6 @@ from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
 from scverdict.core.kernel import in_parallel, kernel
-from scverdict.study.gathering import each_portion
 
 #: A sample's cells fall in four bins of size, cut at these standard deviations of its log sizes.
 _BIN_EDGES = (-0.8, 0.0, 0.8)
@@ -62,13 +61,9 @@ def negative_binomial_rates(counts: csc_array, size: Floats, sample: Ints, n_sam
     out = np.empty((3, n_samples, counts.shape[1]))
     dispersion = np.zeros(counts.shape[1])
     cells = size, stratum.astype(np.uint32), moments.reshape(3, _BINS, n_samples), 1 - 1 / n_cells
-
-    def fit(first: int, part: csc_array) -> None:
-        in_parallel(
-            _fit_genes, part.shape[1], part.indptr, part.indices, part.data, *cells, first, out, dispersion
-        )
-
-    each_portion(fit, counts)
+    in_parallel(
+        _fit_genes, counts.shape[1], counts.indptr, counts.indices, counts.data, *cells, 0, out, dispersion
+    )
     rate, shot, excess = out
     return SampleRates(rate, shot, excess, dispersion)
 

@@ -1,0 +1,1 @@
+"""From a formula and hypotheses to the design of each cell type. Nothing here reads a count."""
