@@ -22,7 +22,7 @@ from scverdict.study.design.batches import (
 from scverdict.study.design.coding import INTERCEPT, Coding, is_labels
 from scverdict.study.design.describe import Kind, adjustments, describe
 from scverdict.study.design.formula import Factor, term_name
-from scverdict.study.design.labels import Labels, alike, firsts
+from scverdict.study.design.labels import Labels, alike, firsts, is_within
 from scverdict.study.design.questions import Question, rest_weights
 from scverdict.study.design.random_terms import Roles, random_terms
 from scverdict.study.design.replicates import LEAST_DONORS, Grouping, informed_by_enough, shortfall
@@ -169,9 +169,9 @@ class _Designer:
         if self.spread is not None:
             found.append(("Batch", self.batch_names, Confounding(self.spread, columns)))
         for term, grouping in self.plan.coding.formula.random:
-            if not term and f"1 | {term_name(grouping)}" in (one.name for one in self.across):
-                values = self.labels.variables[[factor.column for factor in grouping]].astype(str)
-                codes, names = pd.factorize(values.agg(":".join, axis=1))
+            values = self.labels.variables[[factor.column for factor in grouping]].astype(str)
+            codes, names = pd.factorize(values.agg(":".join, axis=1))
+            if not term and not is_within(codes, self.donor):
                 spread = np.eye(len(names))[codes] * self.cells[:, None]
                 found.append((f"Term '(1 | {term_name(grouping)})'", names, Confounding(spread, columns)))
         return found
