@@ -2,7 +2,7 @@
 
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -10,24 +10,27 @@ if TYPE_CHECKING:
     from scverdict.notebook.analysis import Analysis
     from scverdict.study.prepare import Data
 
-from scverdict.options import Options
+from scverdict.options import STAGES, Options
+from scverdict.signatures import with_options
 
 
-def analyze(data: "Data", **options: Any) -> "Analysis":
+@with_options(Options, *STAGES)
+def analyze(data: "Data", options: Options) -> "Analysis":
     """The main job. The result shows itself in a notebook, and its `save(folder)` writes the files.
 
     `data` and the options are as for `test`.
     """
     from scverdict.jobs.analysis import run_analyze
 
-    return run_analyze(data, Options.parse(options))
+    return run_analyze(data, options)
 
 
-def check(data: "Data", **options: Any) -> str:
+@with_options(Options, *STAGES)
+def check(data: "Data", options: Options) -> str:
     """What `analyze` would read, fit, drop and skip, in words. Nothing is fitted."""
     from scverdict.jobs.checking import run_check
 
-    return run_check(data, Options.parse(options))
+    return run_check(data, options)
 
 
 def load(folder: str | PathLike[str]) -> "Analysis | pd.DataFrame | dict[str, pd.DataFrame]":
@@ -40,14 +43,16 @@ def load(folder: str | PathLike[str]) -> "Analysis | pd.DataFrame | dict[str, pd
     return load_folder(Path(folder).expanduser())
 
 
-def power(data: "Data", **options: Any) -> "pd.DataFrame":
+@with_options(Options, "study", "test")
+def power(data: "Data", options: Options) -> "pd.DataFrame":
     """From pilot data, the table of power.tsv: power against donors, cells per sample and effect size."""
     from scverdict.jobs.planning import run_power
 
-    return run_power(data, Options.parse(options, stages=("study", "test")))[1]
+    return run_power(data, options)[1]
 
 
-def test(data: "Data", **options: Any) -> "pd.DataFrame":
+@with_options(Options, "study", "test")
+def test(data: "Data", options: Options) -> "pd.DataFrame":
     """Run the named workflows (by default Mixed), and return the table of results.tsv.gz.
 
     `data` is an AnnData, which is left unchanged, or a path. The options are those of the command line,
@@ -58,7 +63,7 @@ def test(data: "Data", **options: Any) -> "pd.DataFrame":
 
     from scverdict.jobs.testing import run_test
 
-    results = run_test(data, Options.parse(options, stages=("study", "test")))
+    results = run_test(data, options)
     table = results.table
     table.attrs["notes"] = [asdict(note) for note in (*results.study.notes, *results.notes)]
     return table

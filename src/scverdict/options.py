@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, TypeVar, get_args, get_origin
 
 from scverdict.errors import InputError, unknown
 from scverdict.recipes import RECIPES
@@ -12,6 +12,21 @@ Kind = Literal["text", "file", "flag", "integer", "number", "texts", "pairs"]
 #: What an option bears on: which cells and design, how they are tested, or how results are judged.
 Stage = Literal["study", "test", "analyze"]
 STAGES: tuple[Stage, ...] = ("study", "test", "analyze")
+_Given = TypeVar("_Given", contravariant=True)
+_Kept = TypeVar("_Kept", covariant=True)
+
+
+class Converted(Protocol[_Given, _Kept]):
+    """To a type checker: an option that is given as one type and kept as another."""
+
+    def __get__(self, options: object, owner: object) -> _Kept: ...
+    def __set__(self, options: object, value: _Given) -> None: ...
+
+
+Level = Converted[str | float | None, str | None]
+File = Converted[str | os.PathLike[str] | None, str | None]
+Texts = Converted[str | Iterable[str], tuple[str, ...]]
+Pairs = Converted[tuple[str, str] | Iterable[tuple[str, str]], tuple[tuple[str, str], ...]]
 
 
 def _option(kind: Kind, metavar: str, help: str, stage: Stage = "study", **details: Any) -> Any:
@@ -20,17 +35,17 @@ def _option(kind: Kind, metavar: str, help: str, stage: Stage = "study", **detai
     return field(default=default, metadata=metadata)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Options:
-    """Build it with `Options.parse`, which checks and converts what users give."""
+    """Values are checked and converted as they are given, and None stands for the default."""
 
     condition: str | None = _option(
         "text", "COL", "The column of the cell annotations to compare, such as disease or treatment."
     )
-    reference: str | None = _option(
+    reference: Level = _option(
         "text", "LEVEL", "The level that the others are compared with. A numeric condition needs none."
     )
-    contrast: tuple[tuple[str, str], ...] = _option(
+    contrast: Pairs = _option(
         "pairs", "A B", "Compare A against B, instead of each level against the reference. Repeatable."
     )
     interaction: str | None = _option(
@@ -41,7 +56,7 @@ class Options:
         "TEXT",
         "The model, in place of --condition, --covariate and --interaction: '~ group * time + (1 | pool)'.",
     )
-    hypothesis: tuple[str, ...] = _option(
+    hypothesis: Texts = _option(
         "texts", "TEXT", "A term to test jointly, or a sum of levels such as '(A + B)/2 - C'. Repeatable."
     )
     one_vs_rest: bool = _option(
@@ -58,10 +73,10 @@ class Options:
         "flag", "", "For data without donors or batches. The results are exploratory."
     )
     cell_type: str | None = _option("text", "COL", "Run one analysis per level of this column.")
-    covariate: tuple[str, ...] = _option(
+    covariate: Texts = _option(
         "texts", "COL", "Adjust for this column: continuous if numeric, else categorical. Repeatable."
     )
-    metadata: str | None = _option("file", "FILE", "A table per cell or per sample, joined by name.")
+    metadata: File = _option("file", "FILE", "A table per cell or per sample, joined by name.")
     layer: str | None = _option("text", "NAME", "Where the counts are, if several matrices could be.")
     genome: str | None = _option("text", "NAME", "The genome to test, where the counts have several; or all.")
     estimated_counts: bool = _option(
@@ -70,8 +85,8 @@ class Options:
     cell_counts: str | None = _option(
         "text", "COL", "The rows are already sums, and this column has their numbers of cells."
     )
-    subset: tuple[str, ...] = _option("texts", "COL=VALUE", "Keep only these cells. Repeatable.")
-    exclude: tuple[str, ...] = _option("texts", "COL=VALUE", "Leave out these cells. Repeatable.")
+    subset: Texts = _option("texts", "COL=VALUE", "Keep only these cells. Repeatable.")
+    exclude: Texts = _option("texts", "COL=VALUE", "Leave out these cells. Repeatable.")
     min_cells: int = _option(
         "integer", "N", "Leave out a sample with fewer cells of a cell type.", default=10, least=1
     )
@@ -86,7 +101,7 @@ class Options:
         choices=tuple(RECIPES),
     )
     seed: int = _option("integer", "N", "Seed of all that is random.", default=0, least=0)
-    workflow: tuple[str, ...] = _option(
+    workflow: Texts = _option(
         "texts", "NAME", "A workflow to run, as 'scverdict workflows' names it, or all. Repeatable.", "test"
     )
     fdr: float = _option(
@@ -108,7 +123,7 @@ class Options:
         most=20,
     )
     no_sharing: bool = _option("flag", "", "Let Mixed test each cell type on its own evidence alone.", "test")
-    reference_genes: str | None = _option(
+    reference_genes: File = _option(
         "file", "FILE", "Genes that Mixed takes as unchanged, such as spike-ins.", "test"
     )
     engine: str = _option(
@@ -123,31 +138,36 @@ class Options:
     use: str | None = _option(
         "text", "NAME", "Report this workflow, instead of the one that the audition would choose.", "analyze"
     )
-    known_genes: str | None = _option("file", "FILE", "Genes that are expected to change.", "analyze")
-    gene_sets: str | None = _option("file", "FILE", "Gene sets for enrichment, as GMT.", "analyze")
-    bulk: str | None = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
+    known_genes: File = _option("file", "FILE", "Genes that are expected to change.", "analyze")
+    gene_sets: File = _option("file", "FILE", "Gene sets for enrichment, as GMT.", "analyze")
+    bulk: File = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
+
+    def __post_init__(self) -> None:
+        for name, about in declared_options().items():
+            value = getattr(self, name)
+            object.__setattr__(
+                self, name, about["default"] if value is None else _convert(name, value, about)
+            )
 
     @classmethod
     def parse(cls, given: Mapping[str, Any], stages: Iterable[Stage] = STAGES) -> "Options":
         declared = declared_options(stages)
         for name in given.keys() - declared.keys():
             raise unknown("option", name, declared)
-        return cls(
-            **{
-                name: _convert(name, value, declared[name])
-                for name, value in given.items()
-                if value is not None
-            }
-        )
+        return cls(**given)
 
 
 def declared_options(stages: Iterable[Stage] = STAGES) -> dict[str, Mapping[str, Any]]:
-    """By name, each option's kind, metavar, help, stage, default and any choices or bounds."""
+    """By name, each option's kind, metavar, help, stage, default, type and any choices or bounds."""
     return {
-        option.name: {**option.metadata, "default": option.default}
+        option.name: {**option.metadata, "default": option.default, "type": _given(option.type)}
         for option in fields(Options)
         if option.metadata["stage"] in stages
     }
+
+
+def _given(annotation: Any) -> Any:
+    return get_args(annotation)[0] if get_origin(annotation) is Converted else annotation
 
 
 def flag(name: str) -> str:

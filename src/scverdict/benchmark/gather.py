@@ -1,21 +1,17 @@
 """From the records of all tasks to a benchmark's tables and files."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import combinations
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from scverdict import catalog
 from scverdict.benchmark.plan import Plan, Task
 from scverdict.benchmark.ranking import grades, leaderboard, regime_means
 from scverdict.benchmark.simulators import REAL
 from scverdict.benchmark.task import RECALLS, Entry, calls_of
-from scverdict.run.provenance import FORMAT_VERSION, r_versions, versions, write_record
-from scverdict.run.tables import write_table
 from scverdict.score.outside import TABLES, Outside, evaluate
 from scverdict.score.similarity import bakers_gamma
 from scverdict.score.tables import Named, labelled, stacked
@@ -149,25 +145,3 @@ def _notes(plan: Plan, runs: list[tuple[Task, Entry]], scores: pd.DataFrame) -> 
         names = rows["workflow"].unique()
         who = "every workflow" if len(names) == len(plan.tasks[0].workflows) > 1 else ", ".join(names)
         yield Note(status, f"{reason} (in {', '.join(rows['regime'].unique())})", workflow=who)
-
-
-def write_benchmark(benchmark: Benchmark, outside_inputs: list[dict[str, str]], folder: Path) -> None:
-    """`outside_inputs` are the checksums of the files of known genes, gene sets and bulk data."""
-    from scverdict.report.benchmark.page import benchmark_report
-
-    for name, table in benchmark.tables.items():
-        write_table(table, folder / f"{name}.tsv")
-    (folder / "report.html").write_text(benchmark_report(benchmark), encoding="utf-8")
-    plan, first = benchmark.plan, benchmark.plan.tasks[0]
-    inputs = {one["file"]: one for task in plan.tasks for one in task.inputs}
-    shared = {name: getattr(first, name) for name in ("workflows", "recipe", "engine", "seed")}
-    record = {
-        "format_version": FORMAT_VERSION,
-        "command": "benchmark",
-        "parameters": {"suite": plan.suite, "size": plan.size, **shared},
-        "versions": versions() | (r_versions(catalog.select(first.workflows)) if first.engine == "r" else {}),
-        "inputs": [*inputs.values(), *outside_inputs],
-        "scenarios": [asdict(task.scenario) for task in plan.tasks],
-        "notes": [asdict(note) for note in benchmark.notes],
-    }
-    write_record(record, folder / "run.json")

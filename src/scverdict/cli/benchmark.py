@@ -48,7 +48,7 @@ def command(suite: str, outdir: Path, **given: Any) -> None:
     SUITE is nguyen2023, li2023, donors, or a YAML file of scenarios; luad, covid19, pancreas and mca are for
     the real studies of Nguyen 2023. A second run into the same folder computes only what is new.
     """
-    from scverdict.benchmark.job import run_benchmark
+    from scverdict.jobs.benchmarking import run_benchmark
 
     benchmark = run_benchmark(suite, outdir, **given)
     click.echo(f"Report: {outdir / 'report.html'}")

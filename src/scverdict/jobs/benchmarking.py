@@ -7,8 +7,9 @@ from typing import Any
 
 from anndata import AnnData
 
+from scverdict import catalog
 from scverdict.benchmark.data_sets import RealData, design_of, seed_of, simulated
-from scverdict.benchmark.gather import FILES, Benchmark, gather, write_benchmark
+from scverdict.benchmark.gather import FILES, Benchmark, gather
 from scverdict.benchmark.plan import Plan, plan_benchmark, stated, with_study
 from scverdict.benchmark.simulators import REAL, SIMULATORS, simulator
 from scverdict.benchmark.suite import BUILT_IN, Scenario, read_suite
@@ -18,7 +19,8 @@ from scverdict.errors import InputError, Skip, unknown
 from scverdict.options import Options, flag
 from scverdict.run.outputs import check_folder, output_folder
 from scverdict.run.progress import log_notes, progress
-from scverdict.run.provenance import input_checksums
+from scverdict.run.provenance import FORMAT_VERSION, input_checksums, r_versions, versions, write_record
+from scverdict.run.tables import write_table
 from scverdict.score.outside import Outside, read_outside
 from scverdict.simulate.source import source_of
 
@@ -134,3 +136,25 @@ def simulate_scenario(
         },
     }
     return study
+
+
+def write_benchmark(benchmark: Benchmark, outside_inputs: list[dict[str, str]], folder: Path) -> None:
+    """`outside_inputs` are the checksums of the files of known genes, gene sets and bulk data."""
+    from scverdict.report.benchmark.page import benchmark_report
+
+    for name, table in benchmark.tables.items():
+        write_table(table, folder / f"{name}.tsv")
+    (folder / "report.html").write_text(benchmark_report(benchmark), encoding="utf-8")
+    plan, first = benchmark.plan, benchmark.plan.tasks[0]
+    inputs = {one["file"]: one for task in plan.tasks for one in task.inputs}
+    shared = {name: getattr(first, name) for name in ("workflows", "recipe", "engine", "seed")}
+    record = {
+        "format_version": FORMAT_VERSION,
+        "command": "benchmark",
+        "parameters": {"suite": plan.suite, "size": plan.size, **shared},
+        "versions": versions() | (r_versions(catalog.select(first.workflows)) if first.engine == "r" else {}),
+        "inputs": [*inputs.values(), *outside_inputs],
+        "scenarios": [asdict(task.scenario) for task in plan.tasks],
+        "notes": [asdict(note) for note in benchmark.notes],
+    }
+    write_record(record, folder / "run.json")
