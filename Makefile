@@ -11,7 +11,7 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: demo test install lint schema images
+.PHONY: demo test install lint docs schema images
 
 demo: demo/study.h5ad $(BIN)/scverdict
 	@if { command -v nextflow || command -v mvn; } > /dev/null && tools/nextflow -v > /dev/null; then \
@@ -55,6 +55,10 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	tools/lint-nextflow
+
+docs: $(INSTALLED)
+	$(BIN)/sphinx-build --quiet --fail-on-warning docs site
+	@echo "Open site/index.html"
 
 schema: $(INSTALLED)
 	$(BIN)/python -m scverdict.pipeline.parameters > nextflow_schema.json

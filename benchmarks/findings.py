@@ -1,4 +1,4 @@
-"""Print the tables of docs/benchmarks.md from the output folders of `scverdict benchmark`.
+"""Print the tables of docs/evidence/benchmarks.md from the output folders of `scverdict benchmark`.
 
 Several folders of one suite are pooled; where two have the same data set and workflow, the later counts.
 """

@@ -12,10 +12,14 @@ import tomllib
 from pathlib import Path
 
 import click
+import pandas as pd
 import pytest
 import yaml
+from anndata import AnnData
+from scipy.io import mmread
 from support.commands import read_output, run_command
 from support.nextflow import ROOT
+from support.reference import SHARED
 from support.studies import make_study, paired
 
 from scverdict import cli
@@ -33,7 +37,7 @@ PLUGIN = ROOT / "docs" / "adding-a-method.md"
 #: The kinds of block that hold no commands.
 OTHER_LANGUAGES = {"csv", "groovy", "r", "text", "toml", "yaml"}
 NOT_RUN = {
-    r"make (test|install)$|source \.venv/bin/activate$": "it is how these tests are started",
+    r"make (test|install|docs)$|source \.venv/bin/activate$": "it is how these tests are started",
     r"make images |podman push ": "it needs a container engine, and downloads",
     r"pip install |sudo apt install ": "it downloads, and changes the environment",
     r"nextflow .*-profile (slurm|awsbatch)": "it needs a cluster or a cloud",
@@ -142,19 +146,31 @@ def parse_pipeline(given):
     describe(read_parameters(typed, [], {"mode": "analyze", "outdir": "results"}))
 
 
+@pytest.mark.shared
 def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch):
+    """On some of the study's cells, from the reference data. With the file in place, nothing is fetched."""
+    folder = SHARED / "data" / "kang_pbmc"
+    cells = pd.read_csv(folder / "cells.tsv", sep="\t", index_col="cell", dtype=str)
+    genes = pd.read_csv(folder / "genes.tsv", sep="\t", index_col=0)
+    names = {"group": "label", "donor": "replicate", "cell_type": "cell_type"}
+    study = AnnData(
+        mmread(folder / "counts.mtx.gz").T.tocsr(), cells[list(names)].rename(columns=names), genes
+    )
     monkeypatch.chdir(tmp_path)
+    study[study.obs["cell_type"].isin(["B cells", "CD14+ Monocytes"])].copy().write_h5ad("kang_2018.h5ad")
+    variables = {}
     for language, code in blocks(TUTORIAL):
         if language == "python":
-            exec(code, {})
+            exec(code, variables)
         else:
             for command in commands_in(code):
                 run(command)
-    verdicts = read_output(tmp_path / "out" / "verdict.tsv").groupby("workflow")["verdict"].agg(set)
-    assert verdicts[["Mixed", "Raw_Wilcox", "MAST", "limmatrend"]].tolist() == [{"pass"}, *[{"fail"}] * 3]
-    assert (tmp_path / "from_python" / "genes.tsv").read_bytes() == (
-        tmp_path / "out" / "genes.tsv"
-    ).read_bytes()
+    verdicts = variables["analysis"].verdict.groupby("workflow")["verdict"].agg(set)
+    assert verdicts[["Raw_Wilcox", "MAST", "limmatrend"]].tolist() == [{"fail"}] * 3
+    called = variables["called"]["cell_type"].value_counts()
+    assert called["CD14+ Monocytes"] > called["B cells"] > 100
+    assert "ISG15" in set(variables["strongest"]["names"])
+    assert Path("ISG15.pdf").read_bytes().startswith(b"%PDF")
 
 
 @pytest.mark.parametrize("command", [with_needs(one) for one in COMMANDS if not why_not_run(one)])
@@ -219,7 +235,7 @@ def test_links_lead_to_a_file_and_a_heading(page):
 
 
 def test_the_workflow_table_is_the_catalogs():
-    assert markdown_table() in (ROOT / "docs" / "workflows.md").read_text()
+    assert markdown_table() in (ROOT / "docs" / "reference" / "catalog.md").read_text()
 
 
 def test_the_stated_limits_are_the_real_ones():

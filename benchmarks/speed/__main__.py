@@ -1,4 +1,4 @@
-"""Time scverdict beside its peers, and write the tables and the plot of docs/speed.md.
+"""Time scverdict beside its peers, and write the tables and the plot of docs/evidence/speed.md.
 
 Run it on an idle machine. Name some PARTS to rerun only those.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import click
 import pandas as pd
 
-PAGE = Path(__file__).resolve().parents[2] / "docs" / "speed.md"
+PAGE = Path(__file__).resolve().parents[2] / "docs" / "evidence" / "speed.md"
 PARTS = ("beside_peers", "interfaces", "atlas", "scaling", "threads", "workflows")
 
 
