@@ -1,31 +1,81 @@
-"""How long a report takes to open in Chromium: `python benchmarks/report_opening.py REPORT [PICTURE]`."""
+"""How large a report is, and how soon it shows a figure and a gene in Chromium.
+
+If FOLDER has no report, a simulated study of 20 cell types, 40 donors in two conditions and 15,000 genes is
+analysed into it first. PICTURE gets the top of the page.
+"""
 
 import shutil
 import time
+from itertools import product
 from pathlib import Path
 
 import click
+import numpy as np
+import pandas as pd
+from anndata import AnnData
 from playwright.sync_api import sync_playwright
+from scipy.sparse import csr_array
+
+import scverdict
+from scverdict.options import Options
+from scverdict.study.prepare import prepare
+from scverdict.study.saved import samples_anndata
+
+DESIGN = {"condition": "group", "reference": "ctrl", "donor": "donor", "cell_type": "cell_type"}
+TYPES, DONORS, GENES, CELLS = 20, 40, 15_000, 200
+#: Milliseconds from entering a gene's name until its figure has been painted.
+SHOW_GENE = """async (gene) => {
+    const start = performance.now();
+    await view.set({ find: study.symbols[gene] });
+    await painted();
+    if (!figureNamed("gene").plot.textContent.includes(study.symbols[gene])) throw new Error("not drawn");
+    return performance.now() - start;
+}"""
+
+
+def large_study() -> AnnData:
+    """As samples.h5ad. Nearly every gene is seen in every sample, which is the worst case for the file."""
+    rng = np.random.default_rng(0)
+    rows = product(
+        (f"type {k}" for k in range(TYPES)), (f"donor {k}" for k in range(DONORS)), ("ctrl", "stim")
+    )
+    obs = pd.DataFrame(rows, columns=["cell_type", "donor", "group"]).assign(n_cells=CELLS).rename(index=str)
+    level = rng.normal(-2, 1.3, GENES) + rng.normal(0, 0.5, (TYPES, 1, 1, GENES))
+    change = rng.normal(0, 0.6, (TYPES, 1, 1, GENES)) * (rng.random(GENES) < 0.1) * np.array([[0], [1]])
+    noise = rng.normal(0, 0.2, (DONORS, 1, GENES)) + rng.normal(0, 0.15, (TYPES, DONORS, 2, GENES))
+    sums = rng.poisson(CELLS * np.exp(level + change + noise)).reshape(-1, GENES)
+    var = pd.DataFrame(index=[f"GENE{k}" for k in range(GENES)])
+    options = Options.parse(DESIGN | {"cell_counts": "n_cells"})
+    samples = samples_anndata(prepare(AnnData(csr_array(sums), obs, var), options)[0])
+    samples.layers["detected"] = csr_array(np.ceil(-CELLS * np.expm1(-samples.X.toarray() / CELLS)))
+    return samples
 
 
 @click.command(help=__doc__)
-@click.argument("report", type=click.Path(exists=True, path_type=Path))
+@click.argument("folder", type=click.Path(path_type=Path))
 @click.argument("picture", required=False)
-def main(report: Path, picture: str | None) -> None:
+def main(folder: Path, picture: str | None) -> None:
+    if not (report := folder / "report.html").exists():
+        scverdict.analyze(large_study(), **DESIGN, workflow="Mixed").save(folder)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1200, "height": 1080}, offline=True)
-        start = time.perf_counter()
-        page.goto(report.resolve().as_uri() + ("" if picture else "#section-2"))
-        opened = time.perf_counter() - start
-        page.wait_for_selector(".js-plotly-plot .point")
-        drawn = time.perf_counter() - start
-        click.echo(
-            f"{report.stat().st_size / 1e6:.1f} MB; open after {opened:.2f} s, first figure at {drawn:.2f} s"
-        )
+        openings = []
+        for _ in range(3):
+            page = browser.new_page(viewport={"width": 1200, "height": 1250}, offline=True)
+            start = time.perf_counter()
+            page.goto(report.resolve().as_uri() + ("" if picture else "#at=genes"), wait_until="commit")
+            page.wait_for_function("document.querySelector('.js-plotly-plot .point')")
+            openings.append(time.perf_counter() - start)
+        page.wait_for_load_state()
+        page.evaluate("painted().then(drawNear)")
         if picture:
-            page.locator(".js-plotly-plot").nth(1).wait_for()
             page.screenshot(path=picture)
+        genes = np.random.default_rng(0).integers(page.evaluate("study.ids.length"), size=20).tolist()
+        waits = [page.evaluate(SHOW_GENE, gene) / 1000 for gene in genes]
+    click.echo(
+        f"{report.stat().st_size / 1e6:.1f} MB; first figure after {np.median(openings):.2f} s; "
+        f"a gene after {np.median(waits):.2f} s, and at most {max(waits):.2f} s"
+    )
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import shlex
 import subprocess
 import sys
 import tomllib
+from itertools import product
 from pathlib import Path
 
 import click
@@ -32,6 +33,7 @@ from scverdict.study.variables import MOST_LEVELS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 TUTORIAL = ROOT / "docs" / "tutorial.md"
+RECIPES = ROOT / "docs" / "recipes.md"
 #: Its Python blocks are the files of a package, which tests/catalog/test_plugin.py installs and runs.
 PLUGIN = ROOT / "docs" / "adding-a-method.md"
 #: The kinds of block that hold no commands.
@@ -197,6 +199,38 @@ def test_a_command_that_cannot_be_run_here_parses(command, checkout, monkeypatch
 def test_parsing_catches_a_mistake(command, monkeypatch):
     with pytest.raises((click.UsageError, InputError, AssertionError)):
         parse(command, monkeypatch)
+
+
+@pytest.fixture(scope="module")
+def study_of_every_design(tmp_path_factory):
+    """Twelve donors in three groups, each seen on four days, in two clusters."""
+    samples = [
+        {
+            "donor": f"d{donor}",
+            "group": ("ctrl", "drugA", "drugB")[donor % 3],
+            "sex": "FM"[donor // 6],
+            "age": 30 + donor * 7 % 20,
+            "batch": f"b{donor // 3 % 2}",
+            "pool": f"p{(donor + day) % 5}",
+            "day": day,
+            "visit": f"d{donor} on {day}",
+            "cluster": cluster,
+            "cell_type": "T",
+            "tissue": "lung",
+        }
+        for donor, day, cluster in product(range(12), (0, 1, 3, 7), "ab")
+    ]
+    path = tmp_path_factory.mktemp("recipes") / "study.h5ad"
+    make_study(samples, cells=12, genes=40).write_h5ad(path)
+    return path
+
+
+@pytest.mark.parametrize("recipe", re.findall(r"^\|.*\| `(--.*)` \|$", RECIPES.read_text(), re.M))
+def test_a_recipe_runs_and_tests_every_gene(recipe, study_of_every_design, tmp_path):
+    words = ["--donor", "donor", "--cell-type", "cell_type", *shlex.split(recipe.replace("\\|", "|"))]
+    result = run_command("test", study_of_every_design, *words, outdir=tmp_path)
+    assert result.exit_code == 0, result.output
+    assert read_output(tmp_path / "results.tsv.gz")["pvalue"].notna().all()
 
 
 def test_the_python_blocks_run(checkout):

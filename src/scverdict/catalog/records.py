@@ -14,12 +14,10 @@ _STATELESS = ("scverdict.de.", "scverdict.stats.", "scverdict.combine.", "scverd
 class Step:
     """One method. Its function is called as
 
-    | role | call | returns |
-    |---|---|---|
-    | normalisation | `function(observations)` | `LogScale` |
-    | correction or weights | `function(observations, recipe)` | `Correction` |
-    | test | `function(observations, recipe)` | `Estimates` |
-    | combination | `function(batch_fits)` | `Estimates` |
+    - a normalisation: `function(observations) -> LogScale`
+    - a correction or weights: `function(observations, recipe) -> Correction`
+    - a test: `function(observations, recipe) -> Estimates`
+    - a combination: `function(batch_fits) -> Estimates`
 
     and raises `Skip` where it does not apply.
     """

@@ -105,12 +105,14 @@ def run_record(
     notes: Iterable[Note],
 ) -> dict[str, Any]:
     """The content of run.json. It has no times, so that a repeated run gives the same file."""
+    columns = {question.name: list(question.columns) for question in study.plan.questions}
     return {
         "format_version": FORMAT_VERSION,
         "command": command,
         "parameters": {name: value for name, value in asdict(options).items() if name != "threads"},
         "versions": versions() | (r_versions(workflows) if options.engine == "r" else {}),
         "inputs": inputs,
+        "condition": study.plan.columns[0],
         "exploratory": study.exploratory,
         "designs": [
             {
@@ -122,6 +124,7 @@ def run_record(
                 "description": outline.description,
                 "formula": outline.design.formula,
                 "joint": outline.hypothesis.is_joint,
+                "columns": columns[outline.contrast],
                 "levels": outline.levels,
             }
             for outline in study.outlines

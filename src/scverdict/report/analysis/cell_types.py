@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from scverdict.report.analysis.outputs import Outputs
+from scverdict.report.analysis.outputs import Compared, Outputs
 from scverdict.report.analysis.study import by_level
 from scverdict.report.blocks import Block, Figure, Link, Row, Tabs, Text
 from scverdict.report.figures import intervals
@@ -70,8 +70,8 @@ def _of_contrast(outputs: Outputs, contrast: str) -> Iterator[Block]:
         return table[table["contrast"] == contrast] if len(table) else table
 
     if outputs.samples["cells"].max() > 1:
-        levels = next(one.levels for one in outputs.comparisons if one.contrast == contrast)
-        yield from (Text("Did a cell type's share change?", "heading"), _shares(outputs.samples, levels))
+        compared = next(one for one in outputs.comparisons if one.contrast == contrast)
+        yield from (Text("Did a cell type's share change?", "heading"), _shares(outputs, compared))
     if len(proportions := own("proportions")):
         yield output_table(proportions.reindex(columns=["cell_type", *_PROPORTIONS]), _PROPORTIONS, page=30)
     if len(sizes := own("response_sizes")):
@@ -81,9 +81,10 @@ def _of_contrast(outputs: Outputs, contrast: str) -> Iterator[Block]:
         yield from _responses(responses)
 
 
-def _shares(samples: pd.DataFrame, levels: tuple[str, ...] | None) -> Figure:
-    if levels:
-        samples = samples[samples["condition"].isin(levels)]
+def _shares(outputs: Outputs, compared: Compared) -> Figure:
+    samples = outputs.samples.assign(**outputs.conditions(compared.columns))
+    if compared.levels:
+        samples = samples[samples["condition"].isin(compared.levels)]
     cells = samples.pivot_table(
         "cells", ["sample", "condition"], "cell_type", "sum", fill_value=0, observed=True, sort=False
     )

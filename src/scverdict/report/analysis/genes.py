@@ -82,7 +82,8 @@ def one_gene(outputs: Outputs, gene: str, comparisons: Sequence[Compared]) -> Fi
 
 
 def _by_sample(outputs: Outputs, panels: dict[str, tuple[str, Compared]], name: str) -> Figure:
-    levels = next(iter(panels.values()))[1].levels
+    first = next(iter(panels.values()))[1]
+    levels = first.levels
     ticks: dict[str, Any] = {"showgrid": False, "zeroline": False}
     if levels:
         ticks |= {
@@ -91,7 +92,7 @@ def _by_sample(outputs: Outputs, panels: dict[str, tuple[str, Compared]], name: 
             "range": [-0.5, len(levels) - 0.5],
         }
     drawn = {title: _samples(outputs, gene, compared) for title, (gene, compared) in panels.items()}
-    titles = ("" if levels else outputs.condition_name), "log2(1 + counts per million)"
+    titles = ("" if levels else " and ".join(first.columns)), "log2(1 + counts per million)"
     columns = min(len(drawn), 4)
     traces, layout = small_multiples(drawn, columns, ticks, {}, titles)
     return Figure(traces, layout | {"width": 100 + 200 * columns}, name=name)
@@ -99,15 +100,13 @@ def _by_sample(outputs: Outputs, panels: dict[str, tuple[str, Compared]], name: 
 
 def _samples(outputs: Outputs, gene: str, compared: Compared) -> list[dict[str, Any]]:
     """A dot for each sample, and lines that join a donor's."""
-    samples, colours = outputs.used_samples(compared.cell_type), [BLUE]
+    samples = outputs.compared_samples(compared)
+    level = pd.Categorical(samples["group"], compared.levels or samples["group"].cat.categories).codes
     if compared.levels:
-        samples = samples[samples["condition"].isin(compared.levels)]
-        level = pd.Categorical(samples["condition"], compared.levels).codes
         # The golden ratio spreads the donors evenly across their condition's band.
         samples = samples.assign(
             condition=level + 0.3 * (pd.factorize(samples["donor"])[0] * 0.618 % 1 - 0.5)
         )
-        colours = [PALETTE[code % len(PALETTE)] for code in level]
     values = outputs.expression(samples, outputs.sums.var_names.get_indexer([gene]))
     points = samples.assign(x=samples["condition"], y=values[:, 0])
     repeated = points[points["donor"].duplicated(keep=False) & (points["donor"] != "")].sort_values("x")
@@ -120,7 +119,7 @@ def _samples(outputs: Outputs, gene: str, compared: Compared) -> list[dict[str, 
         "y": points["y"],
         "text": points["sample"],
         "mode": "markers",
-        "marker": {"color": colours if compared.levels else BLUE, "size": 6},
+        "marker": {"color": [PALETTE[code % len(PALETTE)] for code in level], "size": 6},
         "hovertemplate": "%{text}<br>%{y:.2f}<extra></extra>",
     }
     return [{**lines, "mode": "lines", "line": {"color": GREY, "width": 1}, "hoverinfo": "skip"}, dots]

@@ -80,11 +80,12 @@ def explorer(outputs: Outputs, opened: int) -> Explorer:
         for start in range(0, len(values), _BLOCK_SIZE)
     }
     ids, symbols = outputs.sums.var_names[order].tolist(), outputs.sums.var["symbol"].iloc[order].tolist()
+    by_columns = {one.columns: one for one in outputs.comparisons}
     study = layout | {
         "ids": ids,
         "symbols": symbols,
         "hasIds": ids != symbols,
-        "condition": outputs.condition_name,
+        "conditions": {_key(one): _conditions(outputs, one) for one in by_columns.values()},
         "cellTypes": cell_types,
         "comparisons": comparisons,
         "opened": opened,
@@ -113,12 +114,28 @@ def _meanings(columns: list[_Column], fdr: float) -> Iterator[tuple[str, str]]:
     yield from {"Called": column_meaning("called", fdr), "Remarks": _REMARKS}.items()
 
 
+def _key(compared: Compared) -> str:
+    return " and ".join(compared.columns)
+
+
+def _conditions(outputs: Outputs, compared: Compared) -> dict[str, Any]:
+    """For every row of the sums."""
+    table = outputs.conditions(compared.columns)
+    numbers = None if compared.levels else table["condition"].fillna(0).tolist()
+    return {
+        "groups": table["group"].cat.categories.tolist(),
+        "group": table["group"].cat.codes.tolist(),
+        "number": numbers,
+    }
+
+
 def _about(outputs: Outputs, compared: Compared, columns: list[_Column]) -> dict[str, Any]:
     sides = compared.levels if compared.levels and compared.two_sided else ("reference", "target")
     return {
         "name": compared.name,
         "cellType": compared.cell_type,
         "contrast": compared.contrast,
+        "by": _key(compared),
         "levels": compared.levels,
         "joint": compared.joint,
         "higher": compared.direction("higher"),
@@ -171,10 +188,8 @@ def _values(outputs: Outputs, order: Ints) -> tuple[list[dict[str, Any]], dict[s
     for name in outputs.samples["cell_type"].unique():
         samples = outputs.used_samples(name)
         reasons = skipped.loc[skipped["cell_type"] == name, ["contrast", "reason"]].to_numpy().tolist()
-        shown = (
-            samples[["sample", "donor", "condition", "cells"]].astype({"cells": float}).fillna({"cells": 0})
-        )
-        shown["donorNumber"] = pd.factorize(samples["donor"])[0]
+        shown = samples[["sample", "donor", "cells"]].astype({"cells": float}).fillna({"cells": 0})
+        shown = shown.assign(donorNumber=pd.factorize(samples["donor"])[0], row=samples.index)
         cell_types.append(
             {"name": name, "offset": offset, "samples": shown.to_dict("records"), "skipped": reasons}
         )

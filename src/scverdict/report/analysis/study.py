@@ -28,11 +28,11 @@ def blocks(outputs: Outputs, compared: Compared) -> Iterator[Block]:
     samples = outputs.used_samples(compared.cell_type)
     yield Text(compared.description)
     figures = [_cells_per_sample(samples)] if samples["cells"].max() > 1 else []
-    if len(positions := _labelled(outputs, outputs.rows("sample_positions", compared))):
+    if len(positions := _labelled(outputs, compared, "sample_positions")):
         figures.append(_sample_pca(positions))
     yield Row(figures)
     unit = "batch" if samples["batch"].nunique() > 1 else "donor"
-    if len(cells := _labelled(outputs, outputs.rows("cell_positions", compared))):
+    if len(cells := _labelled(outputs, compared, "cell_positions")):
         yield Row(
             [_embedding(cells, column) for column in (unit, "condition") if cells[column].nunique() > 1]
         )
@@ -66,11 +66,11 @@ def whole_study(outputs: Outputs) -> Iterator[Block]:
         yield from (Text("Recorded sex", "heading"), Row([_sex(table)]))
 
 
-def _labelled(outputs: Outputs, table: pd.DataFrame) -> pd.DataFrame:
-    """With the labels of each row's sample."""
-    if table.empty:
+def _labelled(outputs: Outputs, compared: Compared, name: str) -> pd.DataFrame:
+    """A table's rows, with the labels of each one's sample."""
+    if (table := outputs.rows(name, compared)).empty:
         return table
-    labels = outputs.samples[["cell_type", "sample", "donor", "batch", "condition"]]
+    labels = outputs.samples.assign(**outputs.conditions(compared.columns))
     return table.merge(labels.drop_duplicates(["cell_type", "sample"]), on=["cell_type", "sample"])
 
 

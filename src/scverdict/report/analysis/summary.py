@@ -50,7 +50,10 @@ def _meaning(outputs: Outputs, compared: Compared, genes: pd.DataFrame, verdict:
     else:
         yield "No gene is called, which does not show that none changes."
     if outputs.chosen != FAMILIAR and (called | familiar).any() and genes["edger_qvalue"].count():
-        yield f"edgeR calls {familiar.sum():,}; the two lists share {(called & familiar).sum():,}."
+        shared = (
+            f"; the two lists share {(called & familiar).sum():,}" if called.any() and familiar.any() else ""
+        )
+        yield f"edgeR calls {familiar.sum():,}{shared}."
     if len(detectable := genes["detectable_log2fc"].dropna()):
         typical, best = (fold(round(2**size, 1)) for size in detectable.clip(upper=20).quantile([0.5, 0.1]))
         yield (

@@ -200,7 +200,7 @@ class _Report:
         if timed.empty:
             return
         caption = "CPU time per data set. A step that workflows share counts in full for each."
-        yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log", dtick=1)
+        yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log", nticks=6)
         board = self.tables["leaderboard"].dropna(subset="cpu_seconds").sort_values("cpu_seconds")
         yield output_table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], SCORES)
         grades = self.tables["grades"]

@@ -26,6 +26,7 @@ from scverdict.report.words import counted, joined, with_interval
 _SCORES = ("f05", "fdp", "power", "paupr")
 #: With fewer data sets than the first, nobody wins. With fewer per regime than the second, it is provisional.
 _LEAST, _ENOUGH = 3, 5
+_SHARE = {"range": [-0.05, 1.05], "tickvals": [0, 0.5, 1]}
 _MARKS = {"valid": (BLUE, "circle"), "invalid": (VERMILION, "x"), "control": (GREY, "diamond")}
 
 
@@ -104,7 +105,7 @@ def _in_words(scores: pd.DataFrame, board: pd.DataFrame) -> Iterator[str]:
             named = joined((f"{row.workflow} ({row.fdp:.0%})" for row in rows.itertuples()), 5)
             yield f"{words} {limit}: {named}."
     if invalid.empty:
-        yield f"None is invalid, with {limit}."
+        yield f"None is invalid: that would take {limit}."
 
 
 def _figure(board: pd.DataFrame) -> Figure:
@@ -120,8 +121,8 @@ def _figure(board: pd.DataFrame) -> Figure:
         for score, name in (("f05", "x"), ("fdp", "x2"))
     ]
     layout = {
-        "xaxis": axis("F0.5", domain=[0, 0.46], range=[-0.05, 1.05]),
-        "xaxis2": axis("FDP", domain=[0.54, 1], range=[-0.05, 1.05]),
+        "xaxis": axis("F0.5", domain=[0, 0.46], **_SHARE),
+        "xaxis2": axis("FDP", domain=[0.54, 1], **_SHARE),
         "yaxis": rows_axis(board["workflow"]),
         "shapes": [line_across("x", VALID_FDP) | {"xref": "x2"}],
         "height": rows_height(len(board), 20),
@@ -132,7 +133,7 @@ def _figure(board: pd.DataFrame) -> Figure:
         f"higher is better. On the right, a workflow whose mean is beyond the dotted line at {VALID_FDP} is "
         "invalid."
     )
-    return Figure(traces, layout, caption, "standing", least_width=520)
+    return Figure(traces, layout, caption, "standing")
 
 
 def _per_regime(scores: pd.DataFrame) -> Iterator[dict[str, object]]:

@@ -3,28 +3,29 @@ const EXPRESSION = "log2(1 + counts per million)";
 const NO_VALUES = "This study is too large for the page to hold this gene's samples; samples.h5ad has them.";
 
 // The compared samples of a cell type, each with its value and its place among the conditions.
-function samplePoints(gene, cellType, { levels }) {
+function samplePoints(gene, cellType, { levels, by }) {
+  const { groups, group, number } = study.conditions[by];
   const values = study.values(gene, cellType);
   return values
     .map((value, k) => {
       const sample = cellType.samples[k];
-      const level = levels ? levels.indexOf(sample.condition) : 0;
+      const level = levels ? levels.indexOf(groups[group[sample.row]]) : group[sample.row];
       // The golden ratio spreads the donors evenly across their condition's band.
-      const place = levels ? level + 0.4 * (((sample.donorNumber * 0.618) % 1) - 0.5) : sample.condition;
+      const place = levels ? level + 0.4 * (((sample.donorNumber * 0.618) % 1) - 0.5) : number[sample.row];
       return { ...sample, value, level, place };
     })
     .filter(({ level }) => level >= 0);
 }
 
 // Dots for each condition, and lines that join a donor's samples. `position` gives a point's x and y.
-function sampleTraces(groups, levels, position, size) {
+function sampleTraces(groups, { levels, by }, position, size) {
   const coordinates = (points) => ({ x: points.map((one) => one && position(one)[0]), y: points.map((one) => one && position(one)[1]) });
   const joined = groups.flatMap((points) =>
     [...Map.groupBy(points.filter(({ donor }) => donor), ({ donor }) => donor).values()]
       .filter((own) => own.length > 1)
       .flatMap((own) => [...own.sort((a, b) => a.place - b.place), null]));
   const lines = { ...coordinates(joined), mode: "lines", line: { color: colours.quiet, width: 1 }, hoverinfo: "skip", showlegend: false };
-  const dots = (levels ?? ["samples"]).map((name, level) => {
+  const dots = (levels ?? study.conditions[by].groups).map((name, level) => {
     const points = groups.flat().filter((point) => point.level === level);
     return {
       ...coordinates(points),
@@ -41,12 +42,13 @@ function sampleTraces(groups, levels, position, size) {
 function geneInOneCellType(gene, comparison) {
   const { levels } = comparison;
   const points = samplePoints(gene, comparison.cellType, comparison);
-  const { traces, paired } = sampleTraces([points], levels, ({ place, value }) => [place, value], 9);
+  const { traces, paired } = sampleTraces([points], comparison, ({ place, value }) => [place, value], 9);
   const ticks = levels && { tickvals: [...levels.keys()], ticktext: levels.map(plain), range: [-0.6, levels.length - 0.4], showgrid: false };
   const layout = {
     height: 380,
-    showlegend: false,
-    xaxis: { title: { text: plain(study.condition) }, zeroline: false, ...ticks },
+    showlegend: !levels && traces.length > 2,
+    legend: { orientation: "h", y: -0.2, yanchor: "top" },
+    xaxis: { title: { text: plain(comparison.by) }, zeroline: false, ...ticks },
     yaxis: { title: { text: EXPRESSION }, rangemode: "nonnegative" },
     annotations: [{ text: `<b>${plain(study.symbols[gene])}</b>`, xref: "paper", yref: "paper", x: 0.5, y: 1, yanchor: "bottom", showarrow: false, font: { size: 14 } }],
   };
@@ -87,16 +89,16 @@ function geneInEveryCellType(gene, comparison) {
   const places = levels ? [-0.5, levels.length - 0.5] : groups.flat().map(({ place }) => place);
   const [first, last] = [Math.min(...places), Math.max(...places)];
   const position = ({ value, place, row }) => [value, row + 0.8 * ((place - first) / (last - first || 1) - 0.5)];
-  const { traces, paired } = sampleTraces(groups, levels, position, 6);
+  const { traces, paired } = sampleTraces(groups, comparison, position, 6);
   const rowOf = ({ cellType }) => cellTypes.indexOf(cellType);
   const tested = comparison.siblings.filter((one) => one.tested(one.row(gene)));
   const untested = [...cellTypes.keys()].filter((row) => !tested.some((one) => rowOf(one) === row));
-  const height = 120 + cellTypes.length * Math.max(44, 14 * (levels?.length ?? 4));
+  const height = 120 + cellTypes.length * Math.max(44, 14 * Math.min(levels?.length ?? 4, 8));
   const build = (width) => structuredClone({
     data: joint ? traces : [...traces, intervalTrace(gene, tested, rowOf)],
     layout: {
       height,
-      showlegend: Boolean(levels),
+      showlegend: traces.length > 2 && traces.length <= colours.palette.length + 1,
       legend: LEGEND_ON_TOP,
       xaxis: { domain: [0, joint ? 1 : 0.58], title: { text: width < 600 ? "log2(1 + CPM)" : EXPRESSION }, zeroline: false },
       xaxis2: { domain: [0.66, 1], title: { text: width < 600 ? "log2 FC" : "log2 fold change" }, rangemode: "tozero", zerolinecolor: "#5b6673" },
@@ -114,7 +116,7 @@ function geneInEveryCellType(gene, comparison) {
       annotations: joint ? [] : untested.map((y) => ({ text: "not tested", xref: "paper", x: 1, y, showarrow: false, font: { size: 11, color: "#5b6673" } })),
     },
   });
-  const dots = `Each dot is a sample${paired ? ", and lines join a donor's samples" : ""}${levels ? "" : `; ${study.condition} rises down each band`}.`;
+  const dots = `Each dot is a sample${paired ? ", and lines join a donor's samples" : ""}${levels ? "" : `; ${comparison.by} rises down each band`}.`;
   const squares = joint ? "" : " On the right is the change with its 95% interval, in colour where it is called.";
   return { subject: `${study.symbols[gene]}, ${comparison.contrast}`, height, caption: (groups.flat().length ? dots : NO_VALUES) + squares, build };
 }

@@ -12,7 +12,7 @@ function volcano(comparison, marked) {
     subject: comparison.name,
     height: VOLCANO.height,
     caption: points.length
-      ? "Every called gene is in colour. Grey genes that would lie under another are left out. Click a point to see that gene."
+      ? `${points.some(({ row }) => comparison.called(row)) ? "Every called gene is in colour." : "No gene is called."} Grey genes that would lie under another are left out. Click a point to see that gene.`
       : "No gene was tested here.",
     build: (width) => drawVolcano(comparison, points, marked, width),
   };
