@@ -66,6 +66,9 @@ class Options:
     sample: str | None = _option(
         "text", "COL", "The library or visit, where a donor has several in one condition."
     )
+    donors_within: str | None = _option(
+        "text", "COL", "The donors' labels start again in each level of this column, so they are not paired."
+    )
     batch: str | None = _option(
         "text", "COL", "A technical group. Without --donor, each batch is taken as one donor."
     )
@@ -90,8 +93,17 @@ class Options:
     min_cells: int = _option(
         "integer", "N", "Leave out a sample with fewer cells of a cell type.", default=10, least=1
     )
+    min_counts: int | None = _option(
+        "integer", "N", "Leave out barcodes with fewer counts, such as empty droplets.", least=0
+    )
     max_mito: float | None = _option(
         "number", "PERCENT", "Leave out cells with more of their counts in MT- genes.", least=0, most=100
+    )
+    skip_check: tuple[str, ...] = _option(
+        "texts",
+        "NAME",
+        "Go on where this check mistakes a sound study. Repeatable.",
+        choices=("copies", "leftovers", "pairing", "spellings", "outliers"),
     )
     recipe: str = _option(
         "text",
@@ -184,7 +196,7 @@ def _convert(name: str, value: Any, about: Mapping[str, Any]) -> Any:
         case "integer" | "number":
             return _number(name, value, about)
         case "texts":
-            return tuple(dict.fromkeys(map(str, _several(value))))
+            return tuple(dict.fromkeys(_text(name, one, about) for one in _several(value)))
         case "pairs":
             items = _several(value)
             pairs = items if all(_several(item) != [item] for item in items) else [items]
@@ -195,6 +207,10 @@ def _convert(name: str, value: Any, about: Mapping[str, Any]) -> Any:
             if not isinstance(value, str | os.PathLike):
                 raise InputError(f"{flag(name)} takes the path of a file, not a {type(value).__name__}.")
             return os.fspath(value)
+    return _text(name, value, about)
+
+
+def _text(name: str, value: Any, about: Mapping[str, Any]) -> str:
     if "choices" not in about:
         return str(value)
     if str(value).lower() not in about["choices"]:

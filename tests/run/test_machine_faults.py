@@ -88,3 +88,12 @@ def test_runs_into_one_folder_take_turns(tmp_path):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(run, range(40)))
     assert len({(tmp_path / name).read_text() for name in "abcdefgh"}) == 1
+
+
+def test_a_result_that_is_an_input_is_not_replaced(tmp_path):
+    make_study(paired()).write_h5ad(path := tmp_path / "study.h5ad")
+    with output_folder(out := tmp_path / "out") as scratch:
+        (scratch / "genes.tsv").write_text("gene\ng001\n")
+    result = run_command("analyze", path, **PAIRED, known_genes=out / "genes.tsv", outdir=out)
+    assert result.exit_code == 2 and "which this run would replace" in result.output
+    assert (out / "genes.tsv").read_text() == "gene\ng001\n"

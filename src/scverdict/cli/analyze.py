@@ -19,8 +19,9 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     from scverdict.jobs.analysis import FILES, run_analyze
     from scverdict.run.outputs import check_folder
+    from scverdict.run.provenance import files_read
 
-    check_folder(outdir, FILES, data)
+    check_folder(outdir, FILES, *files_read(data, options))
     analysis = run_analyze(data, options)
     analysis.save(outdir)
     click.echo(f"{analysis}\nReport: {outdir / 'report.html'}")

@@ -19,9 +19,9 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     from scverdict.jobs.testing import FILES, run_test, write_test
     from scverdict.run.outputs import check_folder, output_folder
-    from scverdict.run.provenance import checksums_under_way
+    from scverdict.run.provenance import checksums_under_way, files_read
 
-    check_folder(outdir, FILES, data)
+    check_folder(outdir, FILES, *files_read(data, options))
     inputs = checksums_under_way(data, options)
     results = run_test(data, options)
     with output_folder(outdir) as scratch:

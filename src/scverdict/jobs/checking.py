@@ -10,7 +10,7 @@ from scverdict.jobs.testing import settings_of
 from scverdict.options import Options
 from scverdict.run.needs import check_memory, check_on_cells
 from scverdict.run.outcome import Settings
-from scverdict.run.progress import note_line
+from scverdict.run.progress import note_line, summarised
 from scverdict.run.sums import layout_for
 from scverdict.study.comparisons import Comparisons
 from scverdict.study.design.blocking import Layouts
@@ -18,7 +18,7 @@ from scverdict.study.design.describe import in_words
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study
 
-_MOST_COEFFICIENTS = 60
+_MOST_COEFFICIENTS, _MOST_NOTES = 60, 12
 
 
 def run_check(data: Data, options: Options) -> str:
@@ -54,7 +54,8 @@ def describe_run(study: Study, comparisons: Comparisons, options: Options) -> st
             f"  {outline.description}",
             *_skips(comparisons, index, layouts[outline.part], workflows, settings),
         ]
-    return "\n".join([*lines, "", *map(note_line, study.notes)]).rstrip()
+    notes = summarised(study.notes) if len(study.notes) > _MOST_NOTES else study.notes
+    return "\n".join([*lines, "", *map(note_line, notes)]).rstrip()
 
 
 def _skips(

@@ -169,7 +169,7 @@ def _property(about: Mapping[str, Any]) -> dict[str, Any]:
         "description": description,
         "format": "path" if kind == "file" else None,
         "default": about.get("default"),
-        "enum": about.get("choices"),
+        "enum": None if kind == "texts" else about.get("choices"),
         "minimum": about.get("least"),
         "maximum": about.get("most"),
     }

@@ -59,7 +59,7 @@ def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
     return [{"file": path.name, "sha256": file_digest(path)} for path in files]
 
 
-def _files_read(data: object, options: Options) -> list[Path]:
+def files_read(data: object, options: Options) -> list[Path]:
     others = options.reference_genes, options.known_genes, options.gene_sets, options.bulk
     files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
     return [*files, *(local_path(name) for name in others if name)]
@@ -67,12 +67,12 @@ def _files_read(data: object, options: Options) -> list[Path]:
 
 def input_checksums(data: object, options: Options) -> list[dict[str, str]]:
     """Of every file that the run reads; data in memory has none."""
-    return checksums(_files_read(data, options))
+    return checksums(files_read(data, options))
 
 
 def checksums_under_way(data: object, options: Options) -> Future[list[dict[str, str]]]:
     """`input_checksums` beside the run, as they take about as long as reading the files."""
-    files = _files_read(data, options)
+    files = files_read(data, options)
     future: Future[list[dict[str, str]]] = Future()
 
     def work() -> None:

@@ -112,6 +112,9 @@ def _tested(counts: "Data", options: Options) -> pd.DataFrame:
             batch=present(options.batch),
             covariate=tuple(filter(None, map(present, options.covariate))),
             estimated_counts=options.estimated_counts,
+            donors_within=present(options.donor) and present(options.donors_within),
+            skip_check=options.skip_check,
+            min_counts=0,
             min_cells=1,
         )
         genes = raw.genes.set_index("gene").rename_axis(None)

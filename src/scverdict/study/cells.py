@@ -10,6 +10,9 @@ import pandas as pd
 from scverdict.arrays import Flags, Ints
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options, flag
+from scverdict.study.checks.labels import check_numbers, with_donors_apart, with_one_spelling
+from scverdict.study.checks.leftovers import named_leftovers
+from scverdict.study.checks.libraries import names_donors
 from scverdict.study.columns import as_labels, as_numbers, find_level
 from scverdict.study.design.formula import Formula
 from scverdict.study.passes import is_empty
@@ -22,10 +25,8 @@ from scverdict.study.variables import MOST_LEVELS, read_formula, read_labels, re
 _GROUPINGS = ("donor", "sample", "batch", "cell_type")
 _ROLES = ("condition", "interaction", *_GROUPINGS, "cell_counts")
 _CELL_TYPE_NAME = re.compile(r"cell[^a-z]?types?", re.IGNORECASE)
-_DONOR_NAME = re.compile(
-    r"(?:^|[^a-z])(?:donor|patient|subject|individual|ind|participant|person|animal|mouse|rat|pig)s?"
-    r"[^a-z]*(?:ids?|name|number|num|no|nr|code|label)?[^a-z]*$"
-)
+#: Perhaps after a genome's name, as in GRCh38_MT-CO1.
+_MITOCHONDRIAL = re.compile(r"(?:.+[_-])?MT[-:]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,9 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
     if twice := set(raw.cells.columns[raw.cells.columns.duplicated()]) & in_use:
         raise InputError(f"Several columns are named {listing(twice)}. Give each its own name.")
 
-    notes: list[Note] = []
-    keep = _selected(table, options, notes)
-    keep = _drop(keep, is_empty(raw.counts), "have no counts", notes)
-    if options.max_mito is not None:
-        high = _mitochondrial_percent(raw, options) > options.max_mito
-        keep = _drop(keep, high, f"have over {options.max_mito:g}% of their counts in MT- genes", notes)
-    table = table[keep]
+    whole, notes = with_one_spelling(table, in_use, formula.columns[0], options)
+    chosen = _without_leftovers(_selected(whole, options, notes), whole, names, options, notes)
+    table = with_donors_apart(whole[_sound(chosen, raw, options, notes)], names.get("donor"), options)
 
     roles = [role for role in _GROUPINGS if role in names]
     labels = pd.DataFrame({role: read_labels(table[names[role]], role) for role in roles}, index=table.index)
@@ -70,6 +67,9 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
         complete = _drop(complete, column.isna().to_numpy(), f"have no value in column {name!r}", notes)
     labels, variables = _rows(labels, complete), _rows(variables, complete)
     table = table if complete.all() else table[complete]
+    if len(table) < chosen.sum():
+        notes += _lost_levels(whole[chosen], whole.loc[table.index], names)
+    check_numbers(variables, labels.get("donor", labels.get("batch")), options)
     if "condition" in names:
         labels["condition"] = variables[names["condition"]]
     if "cell_type" not in labels:
@@ -79,6 +79,44 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
     _check_replicates(table, labels, names, formula, options)
     _check_samples(labels, options)
     return Cells(labels, variables, table, formula, names, sizes, notes)
+
+
+def _without_leftovers(
+    keep: Flags, table: pd.DataFrame, names: dict[str, str], options: Options, notes: list[Note]
+) -> Flags:
+    roles = () if "leftovers" in options.skip_check else ("donor" if "donor" in names else "batch", "sample")
+    for name, role in {names[role]: role for role in roles if role in names}.items():
+        if found := named_leftovers(read_labels(table[name][keep], role).categories):
+            reason = f"are a demultiplexer's leftovers in column {name!r}: {listing(found)}"
+            keep = _drop(keep, as_labels(table[name]).isin(found), reason, notes)
+    return keep
+
+
+def _sound(keep: Flags, raw: RawStudy, options: Options, notes: list[Note]) -> Flags:
+    keep = _drop(keep, is_empty(raw.counts), "have no counts", notes)
+    for option in ("min_counts", "max_mito"):
+        if options.cell_counts and getattr(options, option) is not None:
+            raise InputError(
+                f"{flag(option)} leaves out single cells, and these rows are sums. Leave the option out."
+            )
+    if least := options.min_counts:
+        low = weighted_totals(raw.counts, np.ones(len(raw.genes))) < least
+        keep = _drop(keep, low, f"have fewer than {least:,} counts", notes)
+    if options.max_mito is not None:
+        high = _mitochondrial_percent(raw) > options.max_mito
+        keep = _drop(keep, high, f"have over {options.max_mito:g}% of their counts in MT- genes", notes)
+    return keep
+
+
+def _lost_levels(before: pd.DataFrame, after: pd.DataFrame, names: dict[str, str]) -> Iterator[Note]:
+    for role, plural in (("cell_type", "cell types"), ("condition", "conditions"), ("donor", "donors")):
+        if role in names and before[names[role]].nunique() <= MOST_LEVELS[role]:
+            levels, left = (as_labels(table[names[role]]).categories for table in (before, after))
+            if len(lost := levels.difference(left, sort=False)):
+                yield Note(
+                    "dropped",
+                    f"{len(lost):,} of {len(levels):,} {plural} have no cell left: {listing(lost)}.",
+                )
 
 
 def _sizes(column: pd.Series) -> Ints:
@@ -138,10 +176,8 @@ def _selected(table: pd.DataFrame, options: Options, notes: list[Note]) -> Flags
     return keep
 
 
-def _mitochondrial_percent(raw: RawStudy, options: Options) -> np.ndarray:
-    if options.cell_counts:
-        raise InputError("--max-mito leaves out single cells, and these rows are sums. Leave the option out.")
-    mitochondrial = raw.genes["symbol"].str.upper().str.startswith("MT-").to_numpy(float)
+def _mitochondrial_percent(raw: RawStudy) -> np.ndarray:
+    mitochondrial = raw.genes["symbol"].str.match(_MITOCHONDRIAL).to_numpy(float)
     if not mitochondrial.any():
         raise InputError("--max-mito finds no gene whose symbol starts with 'MT-'. Leave the option out.")
     part, whole = weighted_totals(raw.counts, np.column_stack([mitochondrial, np.ones_like(mitochondrial)])).T
@@ -173,7 +209,7 @@ def _check_replicates(
     taken = (formula.columns[0], names.get("cell_type"), names.get("batch"))
     free = [name for name in table if name not in taken]
     if "batch" in labels:
-        for name in filter(_names_donors, free):
+        for name in filter(names_donors, free):
             donors = as_labels(table[name])
             pairs = len(set(zip(donors.codes, labels["batch"].cat.codes, strict=True)))
             same_as_batch = pairs == len(donors.categories) == labels["batch"].nunique()
@@ -191,11 +227,6 @@ def _check_replicates(
         "replicates with --donor or --batch, or pass --cells-are-replicates if the study has none. "
         + (f"Columns that could serve: {listing(usable)}." if usable else "No column looks like replicates.")
     )
-
-
-def _names_donors(column: object) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(column)).lower()
-    return bool(_DONOR_NAME.search(words))
 
 
 def _check_samples(labels: pd.DataFrame, options: Options) -> None:

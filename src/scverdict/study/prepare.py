@@ -13,6 +13,7 @@ from scverdict.options import Options
 from scverdict.recipes import RECIPES
 from scverdict.study import passes
 from scverdict.study.cells import Cells, choose_cells
+from scverdict.study.checks.samples import check_samples
 from scverdict.study.columns import as_labels
 from scverdict.study.comparisons import Comparisons
 from scverdict.study.design.coding import Coding
@@ -55,7 +56,10 @@ def prepare(data: Data, options: Options) -> tuple[Study, Comparisons]:
         annotations.setdefault(cells.names["batch"], samples.labels.table["batch"])
     if saved:
         annotations.pop(cells.names["cell_counts"], None)
-    origin = {name: getattr(options, name) for name in ("subset", "exclude", "max_mito", "estimated_counts")}
+    origin = {
+        name: getattr(options, name)
+        for name in ("subset", "exclude", "min_counts", "max_mito", "estimated_counts")
+    }
     study = Study(
         genes=raw.genes.reset_index(drop=True),
         samples=plan.for_people(samples.labels).drop(columns="interaction", errors="ignore"),
@@ -73,6 +77,9 @@ def prepare(data: Data, options: Options) -> tuple[Study, Comparisons]:
         cell_types=(),
         outlines=(),
         notes=(*raw.notes, *cells.notes, *samples.notes),
+    )
+    check_samples(
+        study, raw.counts, (cells.labels.index.to_numpy(), samples.of_cell), tally, cells.names, options
     )
     study = outlined(study, options)
     return study, Comparisons(study, raw.counts, cells, samples, tally, RECIPES[options.recipe])

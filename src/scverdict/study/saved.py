@@ -101,6 +101,7 @@ def read_study(data: Any, options: Options) -> tuple[RawStudy, Options, Saved | 
         options = replace(
             options,
             **rules,
+            min_counts=None if options.min_counts == about["min_counts"] else options.min_counts,
             max_mito=None if options.max_mito == about["max_mito"] else options.max_mito,
             estimated_counts=options.estimated_counts or about["estimated_counts"],
             min_cells=options.min_cells if obs[_CELL_COUNTS].max() > 1 else 1,
@@ -122,7 +123,8 @@ def read_study(data: Any, options: Options) -> tuple[RawStudy, Options, Saved | 
             f"The data is marked as a {FILE}, but a part of it is missing or changed ({error}). Use the file "
             f"as it was written, or delete uns[{_ABOUT!r}] and the layers, and pass --cell-counts."
         ) from None
-    raw = read_counts(AnnData(adata.X, obs, adata.var), options)
+    # Its features have been chosen already, so any second genome and any spike-ins stay.
+    raw = read_counts(AnnData(adata.X, obs, adata.var), replace(options, genome="all", reference_genes=FILE))
     if len(raw.genes) != adata.n_vars:
         raise InputError(f"The genes of this {FILE} have been changed. Use the file as it was written.")
     return raw, options, saved

@@ -201,3 +201,9 @@ def test_two_spellings_in_long_form_are_one_gene_unless_they_share_a_cell(write,
     found = read(write("long.csv", "cell,gene,count\na,ACTB,1\nb,actb.,2\nc,ACTB,3\na,h,4\na,Dl,5\na,dl,6\n"))
     assert list(found.genes["gene"]) == ["ACTB", "h", "Dl", "dl"]
     assert found.counts.toarray()[:, 0].tolist() == [1, 2, 3]
+
+
+def test_the_columns_of_a_formula_are_no_genes(write, read):
+    path = write("sums.csv", "cell,ACTB,bmi,viral load,size,bs\na,1,22,5,30,1\nb,2,31,9,40,2\n")
+    found = read(path, formula="~ bs(bmi, df=3) + `viral load`", cell_counts="size")
+    assert list(found.genes["gene"]) == ["ACTB", "bs"]

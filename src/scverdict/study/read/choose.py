@@ -75,7 +75,8 @@ def _examine(slot: Slot, options: Options) -> _Counts | Fault:
         return Fault(
             f"the counts are SCTransform's corrected ones (--layer {slot.name} takes them all the same)"
         )
-    stored = one_genome(whole_genes(only_genes(stored)), options.genome)
+    stored = only_genes(stored, keep_spike_ins=options.reference_genes is not None)
+    stored = one_genome(whole_genes(stored), options.genome)
     if (fault := find_fault(stored.values)) and refused(fault):
         return fault
     values = telling_values(stored.values)

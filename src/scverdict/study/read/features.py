@@ -46,10 +46,10 @@ _SPLICING_MARK = re.compile(rf"[-_.:|](?:[USAI]|{_SPLICING})$|^(?:{_SPLICING})[-
 _SPLIT_SHARE = 0.2
 
 
-def only_genes(stored: Stored) -> Stored:
+def only_genes(stored: Stored, *, keep_spike_ins: bool) -> Stored:
     kinds = _types(stored.features)
     kinds = np.where(kinds == "", _marks(gene_table(stored.features)), kinds)
-    if (is_gene := kinds == "").all():
+    if (is_gene := (kinds == "") | (keep_spike_ins & (kinds == "spike-ins"))).all():
         return stored
     examples = gene_table(stored.features)["symbol"][~is_gene]
     message = left_out(kinds[~is_gene], len(kinds), examples)

@@ -27,6 +27,8 @@ _GENE_NAME = re.compile(
     r"([A-Z]\d*)?)$",
     re.IGNORECASE,
 )
+#: A name in backticks, or a word that is neither a function nor its keyword.
+_FORMULA_COLUMN = re.compile(r"`([^`]+)`|(?<![\w.])([^\W\d][\w.]*+)(?!\s*[(=])")
 _NAMES_EXAMINED = 20_000
 _NUMBER = re.compile(r"[-+]?(\d[\d.,' \xa0\u202f]*|\.\d+)(e[-+]?\d+)?|nan|-?inf", re.IGNORECASE)
 
@@ -57,9 +59,17 @@ def as_seen(label: str) -> str:
 
 def named_columns(options: Options) -> set[str]:
     """The folded names of all the cell annotations that the options use."""
-    single = (options.condition, options.interaction, options.cell_type, *replicate_columns(options))
+    single = (
+        options.condition,
+        options.donors_within,
+        options.interaction,
+        options.cell_type,
+        *replicate_columns(options),
+    )
     filtered = (term.partition("=")[0] for term in (*options.subset, *options.exclude))
-    return {fold(name) for name in (*single, *options.covariate, *filtered) if name}
+    in_formula = map("".join, _FORMULA_COLUMN.findall(options.formula or ""))
+    names = (*single, options.cell_counts, *options.covariate, *filtered, *in_formula)
+    return {fold(name) for name in names if name}
 
 
 def replicate_columns(options: Options) -> list[str]:
