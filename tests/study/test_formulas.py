@@ -98,7 +98,7 @@ def test_joint_tests_splines_and_least_sizes_agree_with_r():
 @pytest.mark.r("edgeR", "limma")
 @pytest.mark.parametrize(
     "samples",
-    [paired(3) + nested(3), [s | {"visit": k} for s in nested(4) for k in range(2)]],
+    [paired(8) + nested(3), [s | {"visit": k} for s in nested(4) for k in range(2)]],
     ids=["partly paired", "visits"],
 )
 def test_voom_blocks_on_donors_as_r_does(samples):

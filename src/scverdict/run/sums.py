@@ -20,7 +20,7 @@ from scverdict.run.outcome import Outcome, Settings, attempt, checked
 from scverdict.study.design.blocking import Layout, Layouts, is_balanced
 from scverdict.study.gene_filter import testable_in
 
-_SLOPES = "Donors are blocked on, which takes their slopes to be the same."
+_ONE_RESPONSE = "Donors are blocked on, which takes them all to respond alike."
 _Ask = Callable[[Hypothesis], Estimates]
 
 
@@ -102,8 +102,8 @@ def _run_model(
 
     def answer(hypothesis: Hypothesis) -> Estimates:
         notes = layout.notes if workflow.adjusted else ()
-        if workflow.adjusted and any(term.is_slope for term in layout.doubts(hypothesis)):
-            notes += (_SLOPES,)
+        if workflow.adjusted and layout.doubts(hypothesis):
+            notes += (_ONE_RESPONSE,)
         return checked(ask(hypothesis), len(gene_rows), notes)
 
     answers = (attempt(partial(answer, hypothesis), settings) for hypothesis in hypotheses)

@@ -15,12 +15,14 @@ from scverdict.study.design.labels import alike
 from scverdict.study.design.plan import Planned
 from scverdict.study.design.questions import Question
 from scverdict.study.design.replicates import Grouping, shortfall
+from scverdict.study.design.screens import in_models
 from scverdict.study.gene_filter import testable_in
 from scverdict.study.passes import salt_for
 from scverdict.study.study import CellType, Note, Outline, Study
 
 #: Depth tracks the condition when they correlate this well, and it differs this many times between the ends.
 _DEPTH_CORRELATION, _DEPTH_RATIO = 0.7, 1.5
+_NO_GENES = "No gene has enough counts to be tested."
 _NO_SAMPLES = "The comparison needs 2 or more samples per group, and has none with enough cells."
 
 
@@ -37,33 +39,24 @@ def outlined(study: Study, options: Options) -> Study:
     kinds = table["cell_type"].to_numpy()
     for name in pd.unique(kinds):
         rows = largest_first[kinds[largest_first] == name]
-        on_cells = _on_cells(study, rows[large[rows]], options)
-        if not all(on_cells):
+        models = list(_models(study, rows, large, options))
+        if not all(on_cells for _, _, on_cells in models):
             notes += _missing_samples(table, kinds == name, large, options.min_cells)
-        found = []
-        for by_cell in sorted(set(on_cells)):
-            asked = [question for question, own in zip(questions, on_cells, strict=True) if own == by_cell]
-            if not len(usable := rows if by_cell else rows[large[rows]]):
+        found: list[Outline] = []
+        for usable, asked, on_cells in models:
+            if not len(usable):
                 skips += [Note("skipped", _NO_SAMPLES, name, question.name) for question in asked]
                 continue
-            planned, used, genes, said = _planned(study, usable, asked, by_cell, options)
+            planned, used, genes = _planned(study, usable, asked, on_cells, options)
             skips += [Note("skipped", reason, name, contrast) for contrast, reason in planned.skipped.items()]
             if planned.answerable:
-                notes += [Note("dropped", message, name) for message in said]
+                notes += _empty_samples(table, usable, used)
+                model = name, len(cell_types), planned.design, used, genes
                 found += [
-                    Outline(
-                        name,
-                        len(cell_types),
-                        planned.design,
-                        used,
-                        genes,
-                        one.hypothesis,
-                        one.kind,
-                        one.description,
-                    )
-                    for one in planned.answerable
+                    Outline(*model, one.hypothesis, one.kind, one.description) for one in planned.answerable
                 ]
                 cell_types.append(CellType(name, planned.design, planned.hypotheses, used, genes))
+        notes += _untested_genes(study, found, options)
         for outline in sorted(found, key=lambda one: position[one.contrast]):
             outlines.append(outline)
             depth = totals[outline.rows] / size[outline.rows]
@@ -89,9 +82,20 @@ def enough_cells(study: Study, least: int) -> Flags:
     return np.asarray(np.bincount(pooled, table["cells"].to_numpy())[pooled] >= least)
 
 
-def _on_cells(study: Study, rows: Ints, options: Options) -> list[bool]:
+def _models(
+    study: Study, rows: Ints, large: Flags, options: Options
+) -> Iterator[tuple[Ints, list[Question], bool]]:
+    """One cell type's models: their rows, their questions, and whether cells are the replicates."""
+    for members, questions in in_models(study.plan, study.labels.take(rows), study.plan.questions):
+        own = rows[members]
+        on_cells = _on_cells(study, own[large[own]], questions, options)
+        for by_cell in sorted(set(on_cells)):
+            asked = [question for question, one in zip(questions, on_cells, strict=True) if one == by_cell]
+            yield own if by_cell else own[large[own]], asked, by_cell
+
+
+def _on_cells(study: Study, rows: Ints, questions: Sequence[Question], options: Options) -> list[bool]:
     """Per question. Named donors stay the replicates wherever there are enough of them."""
-    questions = study.plan.questions
     if not options.cells_are_replicates or options.donor is None:
         return [options.cells_are_replicates] * len(questions)
     labels = study.labels.take(rows)
@@ -101,33 +105,39 @@ def _on_cells(study: Study, rows: Ints, options: Options) -> list[bool]:
 
 def _planned(
     study: Study, rows: Ints, questions: Sequence[Question], on_cells: bool, options: Options
-) -> tuple[Planned, Ints, Ints, list[str]]:
-    """The design, its rows and genes, and what was dropped on the way."""
-    recipe = RECIPES[options.recipe]
-    said: list[str] = []
-    while True:
-        planned = study.plan.design(study.labels.take(rows), questions, on_cells)
-        if not planned.answerable:
-            return planned, rows, rows[:0], said
-        summary = study.summary(rows, squares=False)
-        layouts = Layouts(planned.design, summary.sums.sum(axis=1))
-        genes = testable_in(summary, layouts.of_all(planned.hypotheses), planned.hypotheses, recipe)
-        if not genes.any():
-            skipped = dict.fromkeys(
-                (one.name for one in planned.hypotheses), "No gene has enough counts to be tested."
-            )
-            return Planned(planned.design, [], planned.skipped | skipped), rows, rows[:0], said
-        if (filled := summary.sums @ genes > 0).all():
-            break
-        names = listing(study.samples["sample"].to_numpy()[rows[~filled]])
-        said.append(
-            f"{(~filled).sum():,} of {len(rows):,} samples have no counts in the tested genes: {names}."
+) -> tuple[Planned, Ints, Ints]:
+    """The design, its rows and its genes. A sample with no count in those genes is left out."""
+    planned = study.plan.design(study.labels.take(rows), questions, on_cells)
+    if not planned.answerable:
+        return planned, rows, rows[:0]
+    summary = study.summary(rows, squares=False)
+    layout = Layouts(planned.design, summary.sums.sum(axis=1)).of_all(planned.hypotheses)
+    genes = testable_in(summary, layout, planned.hypotheses, RECIPES[options.recipe])
+    if not genes.any():
+        skipped = dict.fromkeys((one.name for one in planned.hypotheses), _NO_GENES)
+        return Planned(planned.design, [], planned.skipped | skipped), rows, rows[:0]
+    if not (filled := summary.sums @ genes > 0).all():
+        return _planned(study, rows[filled], questions, on_cells, options)
+    return planned, rows, summary.gene_rows[genes]
+
+
+def _empty_samples(table: pd.DataFrame, usable: Ints, used: Ints) -> Iterator[Note]:
+    if len(empty := np.setdiff1d(usable, used)):
+        names, share = listing(table["sample"].to_numpy()[empty]), f"{len(empty):,} of {len(usable):,}"
+        cell_type = table["cell_type"].iloc[empty[0]]
+        yield Note("dropped", f"{share} samples have no counts in the tested genes: {names}.", cell_type)
+
+
+def _untested_genes(study: Study, outlines: list[Outline], options: Options) -> Iterator[Note]:
+    untested = np.ones(len(study.genes), bool)
+    for outline in outlines:
+        untested[outline.gene_rows] = False
+    if outlines and untested.any():
+        share = f"{untested.sum():,} of {len(untested):,}"
+        message = (
+            f"{share} genes have too few counts for the {options.recipe} filter, which Mixed does not use."
         )
-        rows = rows[filled]
-    if (left_out := len(study.genes) - int(genes.sum())) > 0:
-        whom = "" if recipe.gene_filter != "sums" else " by the workflows that filter as edgeR does"
-        said.append(f"{left_out:,} of {len(study.genes):,} genes have too few counts to be tested{whom}.")
-    return planned, rows, summary.gene_rows[genes], said
+        yield Note("dropped", message, outlines[0].cell_type)
 
 
 def _missing_samples(table: pd.DataFrame, own: Flags, large: Flags, least: int) -> Iterator[Note]:

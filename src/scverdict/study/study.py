@@ -34,7 +34,7 @@ class Note:
 
 @dataclass(frozen=True)
 class CellType:
-    """One model. A name recurs only where some of its hypotheses fall back on cells as replicates."""
+    """One model. A name recurs in a screen, and where some hypotheses fall back on cells as replicates."""
 
     name: str
     design: Design

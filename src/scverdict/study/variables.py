@@ -15,7 +15,7 @@ from scverdict.study.read.table import find_column
 
 #: The most levels that each role may have.
 MOST_LEVELS = {
-    "condition": 500,
+    "condition": 10_000,
     "interaction": 20,
     "donor": 10_000,
     "sample": 50_000,

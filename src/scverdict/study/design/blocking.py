@@ -184,11 +184,9 @@ class Layouts:
         """Or `Skip`."""
         design = self.design
         layout = self._first_sound(hypothesis, self._summing(~design.columns_of(design.averaged)))
-        doubts = layout.doubts(hypothesis)
-        if any(not term.is_slope for term in doubts):  # a donor's rows of one condition share their response
-            return self._first_sound(hypothesis, self._summing(design.columns_of(hypothesis.terms)))
+        slopes = any(term.is_slope for term in layout.doubts(hypothesis))
         compared = design.group[hypothesis.compared_in(design)]
-        if doubts and np.ptp(compared) and is_within(design.donor, design.group):
+        if slopes and np.ptp(compared) and is_within(design.donor, design.group):
             raise Skip(_NO_RANDOM_SLOPE)
         return layout
 
