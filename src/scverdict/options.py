@@ -151,7 +151,12 @@ class Options:
         "text", "NAME", "Report this workflow, instead of the one that the audition would choose.", "analyze"
     )
     known_genes: File = _option("file", "FILE", "Genes that are expected to change.", "analyze")
-    gene_sets: File = _option("file", "FILE", "Gene sets for enrichment, as GMT.", "analyze")
+    gene_sets: File = _option(
+        "file",
+        "FILE",
+        "A GMT file, a table of source, target and weight, or one of hallmark, reactome, wikipathways, go.",
+        "analyze",
+    )
     bulk: File = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
 
     def __post_init__(self) -> None:

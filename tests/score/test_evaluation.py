@@ -14,7 +14,7 @@ from scverdict.score.distortion import (
     nonzero_log2fc,
     pooled_log_fc,
 )
-from scverdict.score.gene_sets import enrichment
+from scverdict.score.gsea import enrichment
 from scverdict.score.known_genes import Recovery, gene_ranks
 from scverdict.score.prognostic import cox
 from scverdict.score.similarity import bakers_gamma, clusters, signed_evidence, similarity

@@ -7,6 +7,7 @@ from typing import Any
 
 from scverdict import catalog
 from scverdict.errors import InputError, unknown
+from scverdict.gene_collections import COLLECTIONS
 from scverdict.options import Options, Stage, declared_options
 from scverdict.pipeline.environment import environment_digest
 from scverdict.pipeline.parameters import BENCHMARK, RESOURCES, read_parameters
@@ -59,7 +60,11 @@ def describe(values: Mapping[str, Any]) -> dict[str, Any]:
 
 def _files(given: Mapping[str, Any], stage: Stage) -> list[str]:
     declared = declared_options([stage])
-    return [given[name] for name, about in declared.items() if about["kind"] == "file" and name in given]
+    files = {
+        name: given[name] for name, about in declared.items() if about["kind"] == "file" and name in given
+    }
+    # The tasks fetch a public collection themselves.
+    return [file for name, file in files.items() if name != "gene_sets" or file.casefold() not in COLLECTIONS]
 
 
 def _listed_files(table: str) -> list[str]:

@@ -16,6 +16,7 @@ from typing import Any
 
 from scverdict.catalog import ENTRY_POINT, Workflow
 from scverdict.errors import Skip
+from scverdict.gene_collections import gene_sets_file
 from scverdict.options import Options
 from scverdict.study.read import input_files
 from scverdict.study.read.files import local_path
@@ -60,7 +61,8 @@ def checksums(files: Iterable[Path]) -> list[dict[str, str]]:
 
 
 def files_read(data: object, options: Options) -> list[Path]:
-    others = options.reference_genes, options.known_genes, options.gene_sets, options.bulk
+    sets = options.gene_sets and gene_sets_file(options.gene_sets)
+    others = options.reference_genes, options.known_genes, sets, options.bulk
     files = input_files(data, options) if isinstance(data, str | os.PathLike) else []
     return [*files, *(local_path(name) for name in others if name)]
 

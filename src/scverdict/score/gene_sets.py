@@ -1,81 +1,95 @@
-"""Preranked gene set enrichment (Subramanian 2005), through gseapy."""
+"""Users' gene sets: a GMT file, a table of signed weights, or a public collection."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
-from scverdict.core.kernel import thread_count
+from scverdict.arrays import Ints
 from scverdict.errors import InputError
-from scverdict.score.similarity import signed_evidence
-from scverdict.score.truth import Calls
-from scverdict.study.read.files import local_path, open_bytes, reading
+from scverdict.gene_collections import COLLECTIONS, gene_sets_file
+from scverdict.score.names import GENE, header, matches
+from scverdict.study.read.files import extension, local_path, open_bytes, reading
+from scverdict.study.read.names import fold
+from scverdict.study.read.table import read_table
 
-SMALLEST_SET, LARGEST_SET = 15, 500
-_PERMUTATIONS = 1000
-COLUMNS = ["gene_set", "genes", "enrichment", "normalised_enrichment", "pvalue", "qvalue", "leading_genes"]
+_SOURCE = ("source", "tf", "pathway", "gene_set", "geneset", "gs_name", "term", "set")
+_TARGET = ("target", "genesymbol", *GENE)
+_WEIGHT = ("weight", "mor")
 
 
-def read_gmt(path: str | Path) -> dict[str, list[str]]:
-    """Each line is a set's name, a description and its genes, between tabs."""
-    with reading(file := local_path(path)), open_bytes(file) as opened:
-        lines = [
-            list(map(str.strip, line.split("\t"))) for line in opened.read().decode("utf-8-sig").splitlines()
-        ]
-    sets: dict[str, list[str]] = {}
-    for fields in lines:
-        if genes := list(filter(None, fields[2:])):
-            sets.setdefault(fields[0], []).extend(genes)
-    if not sets:
+@dataclass(frozen=True)
+class Members:
+    """Gene sets among the genes of a study."""
+
+    names: pd.Index
+    #: Sets × the study's genes.
+    weights: csr_array
+    #: Per set, the members that the study does not name.
+    unmatched: Ints
+    #: Of the distinct names in all sets: how many there are, and how many the study lacks.
+    n_names: int
+    n_unmatched: int
+
+
+@dataclass(frozen=True)
+class GeneSets:
+    #: One row for each member of each set: gene_set, gene, weight.
+    table: pd.DataFrame
+
+    def lists(self) -> dict[str, list[str]]:
+        return dict(self.table.groupby("gene_set", sort=False)["gene"].agg(list))
+
+    def match(self, genes: pd.DataFrame) -> Members:
+        """`genes` has the columns gene and symbol."""
+        codes, names = pd.factorize(self.table["gene_set"])
+        wanted = self.table["gene"].unique()
+        found = matches(genes, wanted)
+        pairs = self.table.assign(code=codes).merge(found, left_on="gene", right_on="name")
+        pairs = pairs.drop_duplicates(["code", "row"])
+        weights = csr_array((pairs["weight"], (pairs["code"], pairs["row"])), shape=(len(names), len(genes)))
+        unmatched = np.bincount(codes[~self.table["gene"].isin(found["name"])], minlength=len(names))
+        return Members(names, weights, unmatched, len(wanted), len(wanted) - found["name"].nunique())
+
+
+def read_gene_sets(given: str | Path) -> GeneSets:
+    with reading(file := local_path(gene_sets_file(given))), open_bytes(file) as opened:
+        lines = [] if extension(file) == ".xlsx" else opened.read().decode("utf-8-sig").splitlines()
+    headers = set(map(fold, re.split(r'[\t,;"]', lines[0]))) if lines else set()
+    is_table = extension(file) == ".xlsx" or (headers.intersection(_SOURCE) and headers.intersection(_TARGET))
+    table = _weighted(file) if is_table else _gmt(lines)
+    if table.empty:
         raise InputError(
-            f"{str(path)!r} holds no gene set. A GMT line is a name, a description and the genes, "
-            "with tabs between them."
+            f"{str(given)!r} holds no gene set. A GMT line is a name, a description and the genes, with tabs "
+            "between them; a table has the columns source, target and weight. "
+            f"Or name a collection: {', '.join(COLLECTIONS)}."
         )
-    return sets
+    return GeneSets(table.drop_duplicates(["gene_set", "gene"], ignore_index=True))
 
 
-def enrichment(calls: Calls, names: pd.Index, sets: dict[str, list[str]], seed: int) -> pd.DataFrame:
-    """One row per set with 15 to 500 of these genes, the strongest first.
+def _gmt(lines: list[str]) -> pd.DataFrame:
+    rows = (list(map(str.strip, line.split("\t"))) for line in lines)
+    members = [(fields[0], gene, 1.0) for fields in rows for gene in fields[2:] if gene]
+    return pd.DataFrame(members, columns=["gene_set", "gene", "weight"])
 
-    Genes score -log2 p, capped near p = 1e-5, with the effect's sign. The p-value comes from 1,000 random
-    sets, so it is never below 0.001, and the q-value is GSEA's own.
-    """
-    import gseapy
 
-    evidence = signed_evidence(calls, 1e-5)
-    # The cap ties the strongest genes. Their p-values order them, and chance orders what is still tied.
-    chance = np.random.default_rng(seed).random(len(names))
-    order = np.lexsort((chance, calls.effect, -np.sign(calls.effect) * calls.log10_pvalue))
-    ranking = pd.Series(evidence[order] + 1e-9 * np.linspace(-1, 1, len(order)), names[order])
-    ranking = ranking.sort_values(key=abs, ascending=False).groupby(level=0).first()  # one per name
-    # gseapy gets codes, since it reads meaning into the case and punctuation of names.
-    code = {name: f"G{number}" for number, name in enumerate(ranking.index)}
-    members = [sorted({code[gene] for gene in genes if gene in code}) for genes in sets.values()]
-    largest = min(LARGEST_SET, len(code) - 1)
-    coded = {
-        str(number): genes for number, genes in enumerate(members) if SMALLEST_SET <= len(genes) <= largest
-    }
-    if not coded or not evidence.any():
-        return pd.DataFrame(columns=COLUMNS)
-    found = gseapy.prerank(
-        ranking.rename(code).sort_values(ascending=False),
-        coded,
-        min_size=SMALLEST_SET,
-        max_size=LARGEST_SET,
-        permutation_num=_PERMUTATIONS,
-        threads=thread_count(),
-        seed=seed % 2**32,
-    ).res2d
-    set_names, name_of = list(sets), dict(zip(code.values(), code, strict=True))
-    pvalue = found["NOM p-val"].astype(float).clip(lower=1 / _PERMUTATIONS)
-    columns = (
-        [set_names[int(term)] for term in found["Term"]],
-        [len(coded[term]) for term in found["Term"]],
-        found["ES"].astype(float),
-        found["NES"].astype(float),
-        pvalue,
-        found["FDR q-val"].astype(float).clip(lower=1 / _PERMUTATIONS),
-        [" ".join(name_of[gene] for gene in genes.split(";") if gene) for genes in found["Lead_genes"]],
+def _weighted(file: Path) -> pd.DataFrame:
+    table = read_table(file)
+    source, target, weight = (header(table, names) for names in (_SOURCE, _TARGET, _WEIGHT))
+    if source is None or target is None:
+        return pd.DataFrame()
+    table = table.dropna(subset=[source, target])
+    weights = pd.to_numeric(table[weight], errors="coerce") if weight else pd.Series(1.0, table.index)
+    for line in table.index[~np.isfinite(weights)]:
+        raise InputError(
+            f"{file}: The weight on line {line:,} is not a number. Correct that line, or remove it."
+        )
+    members = pd.DataFrame(
+        {"gene_set": table[source], "gene": table[target], "weight": weights.astype(float)}
     )
-    table = pd.DataFrame(dict(zip(COLUMNS, columns, strict=True)))
-    return table.sort_values("normalised_enrichment", key=abs, ascending=False, ignore_index=True)
+    # A target that is listed twice, perhaps with both signs, gets the mean.
+    members = members.groupby(["gene_set", "gene"], sort=False, as_index=False, observed=True).mean()
+    return members[members["weight"] != 0]

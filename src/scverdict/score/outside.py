@@ -10,7 +10,8 @@ from scverdict.options import Options, flag
 from scverdict.recipes import RECIPES
 from scverdict.score import similarity
 from scverdict.score.bulk import agreement, bulk_calls, read_bulk
-from scverdict.score.gene_sets import enrichment, read_gmt
+from scverdict.score.gene_sets import GeneSets, read_gene_sets
+from scverdict.score.gsea import enrichment
 from scverdict.score.known_genes import known_gene_tables, read_known_genes
 from scverdict.score.names import matching_names
 from scverdict.score.tables import Named, labelled, stacked
@@ -33,7 +34,7 @@ TABLES = (
 class Outside:
     #: Weights, by gene name.
     known_genes: pd.Series | None = None
-    gene_sets: dict[str, list[str]] | None = None
+    gene_sets: GeneSets | None = None
     bulk: pd.DataFrame | None = None
     #: The papers rank only the genes that a workflow calls, which counts against careful tests.
     ranks_called_only: bool = False
@@ -45,7 +46,7 @@ class Outside:
         if self.known_genes is not None:
             given["known_genes"] = self.known_genes.index
         if self.gene_sets is not None:
-            given["gene_sets"] = dict.fromkeys(gene for genes in self.gene_sets.values() for gene in genes)
+            given["gene_sets"] = self.gene_sets.table["gene"].unique()
         if self.bulk is not None:
             given["bulk"] = matching_names(self.bulk, [*genes["gene"], *genes["symbol"]]).dropna()
         for option, names in given.items():
@@ -60,7 +61,7 @@ def read_outside(options: Options) -> Outside:
     """Read and check the files of `known_genes`, `gene_sets` and `bulk`, where given."""
     return Outside(
         known_genes=read_known_genes(options.known_genes) if options.known_genes else None,
-        gene_sets=read_gmt(options.gene_sets) if options.gene_sets else None,
+        gene_sets=read_gene_sets(options.gene_sets) if options.gene_sets else None,
         bulk=read_bulk(options) if options.bulk else None,
         ranks_called_only=RECIPES[options.recipe].ranks_called_only,
         seed=options.seed,
@@ -109,12 +110,10 @@ def evaluate(
         pd.DataFrame({"workflow": a, "bulk": b, **agreement(on_shared[a], bulk[b])} for a, b in pairs),
     )
     if outside.gene_sets:
-        names = matching_names(genes, {gene for members in outside.gene_sets.values() for gene in members})
+        names, sets = matching_names(genes, outside.gene_sets.table["gene"]), outside.gene_sets.lists()
         for name, one in {**calls, **bulk}.items():
             if enriched is None or name in enriched or name in bulk:
-                table = enrichment(
-                    one, names[shared] if name in bulk else names, outside.gene_sets, outside.seed
-                )
+                table = enrichment(one, names[shared] if name in bulk else names, sets, outside.seed)
                 yield from labelled([("gene_sets", table)], {"workflow": name})
     if bulk and shared.mean() >= 0.5:
         calls, genes = on_shared | bulk, genes[shared]
