@@ -57,8 +57,9 @@ def fit(observations: Observations, n_kept: int) -> ModeratedFit:
         weights = np.interp(coefficients @ matrix.T + offset, knots, np.maximum(heights, LOWEST_HEIGHT))
         weights = 1 / np.square(np.square(weights))
         correlation = model.correlation(values, weights * counted)
-    coefficients, *rest = least_squares(weights, correlation)
-    moderated = moderate(coefficients[:, -n_kept:], *rest, difference_scale(observations, log2=True))
+    coefficients, covariance, squares, df = least_squares(weights, correlation)
+    scale = difference_scale(observations, log2=True)
+    moderated = moderate(coefficients[:, -n_kept:], covariance, squares, df, scale)
     return replace(moderated, notes=(correlation_note(correlation),))
 
 

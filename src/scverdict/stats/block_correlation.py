@@ -27,7 +27,7 @@ class BlockedModel:
         self._sizes = np.unique(block, return_counts=True)[1]
         self._design = matrix, np.argsort(block, kind="stable"), np.append(0, np.cumsum(self._sizes))
 
-    def _scratch(self) -> tuple[Floats, ...]:
+    def _scratch(self) -> tuple[Floats, Floats, Floats]:
         size, most = self._design[0].shape[1] + 1, self._sizes.max() + 1
         return np.empty((2, size)), np.empty((most, size, size)), np.empty(most)
 
