@@ -7,7 +7,8 @@ from support.studies import PAIRED, make_study, nested, paired
 import scverdict
 from scverdict.errors import InputError
 from scverdict.options import Options
-from scverdict.score.outside import read_outside, score_outside
+from scverdict.score.outside import evaluate, read_outside, score_outside
+from scverdict.score.truth import Calls
 
 CHANGED = [f"g{number:03}" for number in range(40)]
 
@@ -21,7 +22,7 @@ def results():
 def scored(results, **files):
     outside = read_outside(Options.parse(PAIRED | files))
     outside.check_names(results[["gene", "symbol"]].drop_duplicates())
-    return score_outside(results, outside, ["Raw_Wilcox"])
+    return score_outside(results, outside)
 
 
 def written(folder, name, text):
@@ -47,10 +48,16 @@ def test_a_plain_list_and_a_weighted_table_of_known_genes(results, tmp_path):
     np.testing.assert_allclose(weighted["known_genes"]["pauc"], summary["pauc"] / 2)
 
 
-def test_gene_sets_are_scored_for_the_named_workflows(results, tmp_path):
+def preranked(results, path):
+    own = results[(results["workflow"] == "Raw_Wilcox") & results["pvalue"].notna()]
+    calls = {"Raw_Wilcox": Calls.of(*own[["effect", "log10_pvalue", "qvalue"]].to_numpy().T)}
+    return dict(evaluate(calls, own, read_outside(Options(gene_sets=str(path))), "stim vs ctrl"))["gene_sets"]
+
+
+def test_preranked_gsea_serves_the_benchmarks_alone(results, tmp_path):
     text = "\n".join("\t".join([name, "", *CHANGED[start::2]]) for name, start in (("up", 0), ("down", 1)))
-    table = scored(results, gene_sets=written(tmp_path, "sets.gmt", text))["gene_sets"]
-    assert set(table["workflow"]) == {"Raw_Wilcox"}
+    table = preranked(results, written(tmp_path, "sets.gmt", text))
+    assert "gene_sets" not in scored(results, gene_sets=tmp_path / "sets.gmt")
     assert np.sign(table.set_index("gene_set")["enrichment"]).to_dict() == {"up": 1, "down": -1}
 
 
@@ -118,8 +125,7 @@ def test_interferon_switches_on_the_known_virus_defence():
     tables = scored(
         results,
         known_genes=known / "defense_response_to_virus.tsv.gz",
-        gene_sets=known / "wikipathways_2021_human.gmt.gz",
     )
     assert tables["known_genes"]["ks_pvalue"].item() < 1e-6
-    rising = tables["gene_sets"].query("enrichment > 0")
+    rising = preranked(results, known / "wikipathways_2021_human.gmt.gz").query("enrichment > 0")
     assert rising["gene_set"].head(5).str.contains("interferon", case=False).any()

@@ -10,6 +10,8 @@ import pandas as pd
 from scverdict import catalog
 from scverdict.core.kernel import use_threads
 from scverdict.errors import InputError, Skip
+from scverdict.infer import TABLES
+from scverdict.infer.subtype_sums import SubtypeSums, sum_subtypes
 from scverdict.jobs.testing import settings_of, write_results
 from scverdict.notebook.analysis import Analysis
 from scverdict.options import Options
@@ -39,6 +41,7 @@ FILES = (
     "status.tsv",
     "samples.h5ad",
     "run.json",
+    *(f"{name}.tsv" for name in TABLES),
 )
 #: Auditioned unless the user names others: accepted practice, and the cell-level tests in widest use.
 CANDIDATES = (
@@ -56,12 +59,14 @@ class FreshAnalysis(Findings, Analysis):
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those beside the report, by name."""
-        return {"genes": self.genes, "verdict": self.verdict}
+        answered = {name: table for name, table in self.answers.tables.items() if name in TABLES}
+        return {"genes": self.genes, "verdict": self.verdict} | answered
 
     @cached_property
     def evaluation(self) -> dict[str, pd.DataFrame]:
         """The tables of evaluation/, by name."""
-        return self.scores | diagnostic_tables(self)
+        answered = {name: table for name, table in self.answers.tables.items() if name not in TABLES}
+        return self.scores | answered | diagnostic_tables(self)
 
     @cached_property
     def outputs(self) -> Outputs:
@@ -103,6 +108,7 @@ def conclude(
     auditions: list[Audition | None],
     options: Options,
     inputs: list[dict[str, str]],
+    subtypes: list[SubtypeSums],
     outside: Outside | None = None,
 ) -> FreshAnalysis:
     """From each comparison's outcomes and audition to the result of the whole study."""
@@ -116,9 +122,17 @@ def conclude(
         complete = [one.workflow for one in results.outcomes[0] if one.workflow.name not in lacking]
         choice = choose([one for one in auditions if one], complete)
     outside = outside or read_outside(options)
-    evaluation = score_outside(results.table, outside, enriched=[choice.workflow])
+    evaluation = score_outside(results.table, outside)
     return FreshAnalysis(
-        options, results, auditions, choice, check_samples(results.study), evaluation, inputs
+        options,
+        results,
+        auditions,
+        choice,
+        check_samples(results.study),
+        evaluation,
+        subtypes,
+        outside.gene_sets,
+        inputs,
     )
 
 
@@ -143,6 +157,6 @@ def run_analyze(data: Data, options: Options) -> FreshAnalysis:
                     return None
 
             auditions = list(map(examine, range(len(study.outlines))))
-        analysis = conclude(results, auditions, options, inputs.result(), outside)
-    log_notes(analysis.later_notes)
+        analysis = conclude(results, auditions, options, inputs.result(), sum_subtypes(comparisons), outside)
+        log_notes(analysis.later_notes)
     return analysis

@@ -53,6 +53,36 @@ class Analysis(ABC):
         """The summed counts of each cell type and sample."""
         return self.outputs.sums
 
+    @property
+    def gene_sets(self) -> pd.DataFrame:
+        """Whether each gene set moves, and moves more than other genes. Empty without `gene_sets`."""
+        return self.outputs.tables.get("gene_sets", pd.DataFrame())
+
+    @property
+    def proportions(self) -> pd.DataFrame:
+        """Whether each cell type's share changes. Empty for one cell type."""
+        return self.outputs.tables.get("proportions", pd.DataFrame())
+
+    @property
+    def responses(self) -> pd.DataFrame:
+        """Per gene: where it responds, and whether that differs between cell types."""
+        return self.outputs.tables.get("responses", pd.DataFrame())
+
+    @property
+    def response_sizes(self) -> pd.DataFrame:
+        """Per cell type, the size of its whole response."""
+        return self.outputs.tables.get("response_sizes", pd.DataFrame())
+
+    @property
+    def subtypes(self) -> pd.DataFrame:
+        """The labels whose mix explains calls. Empty if none does."""
+        return self.outputs.tables.get("subtypes", pd.DataFrame())
+
+    @property
+    def variance(self) -> pd.DataFrame:
+        """Per cell type and gene, each factor's share of the variance."""
+        return self.outputs.tables.get("variance", pd.DataFrame())
+
     def plots(self, cell_type: str | None = None, contrast: str | None = None) -> "dict[str, Plot]":
         """The report's figures of one comparison (by default the first), by name."""
         from scverdict.notebook.plot import plot_of

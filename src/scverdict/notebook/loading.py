@@ -7,12 +7,12 @@ from pathlib import Path
 import pandas as pd
 
 from scverdict.errors import InputError
+from scverdict.infer import TABLES
 from scverdict.notebook.analysis import Analysis
 from scverdict.notebook.reading import read_record, read_table
 from scverdict.report.analysis.outputs import Outputs
 
 _REQUIRED = ("genes", "verdict", "status")
-_OPTIONAL = ("proportions", "responses", "response_sizes", "variance", "subtypes")
 #: Release 0.2.0 kept the sums in the second.
 _SUMS = ("samples.h5ad", "pseudobulk/pseudobulk.h5ad")
 
@@ -26,6 +26,8 @@ def load_folder(folder: Path) -> Analysis | pd.DataFrame | dict[str, pd.DataFram
             table = read_table(folder / ("results.tsv.gz" if command == "test" else "power.tsv"))
             table.attrs["notes"] = record["notes"]
             return table
+        case "meta":
+            return read_table(folder / "meta.tsv")
     return {path.stem: read_table(path) for path in sorted(folder.glob("*.tsv"))}
 
 
@@ -38,13 +40,11 @@ class SavedAnalysis(Analysis):
         if sums is None:
             raise InputError(f"{folder} lacks {_SUMS[0]}, the sums of its samples.")
         self.evaluation = {path.stem: read_table(path) for path in sorted(folder.glob("evaluation/*.tsv"))}
-        names = [*_REQUIRED, *(name for name in _OPTIONAL if (folder / f"{name}.tsv").is_file())]
+        names = [*_REQUIRED, *(name for name in TABLES if (folder / f"{name}.tsv").is_file())]
         tables = {name: read_table(folder / f"{name}.tsv") for name in names}
         self._outputs = Outputs(read_record(folder), tables | self.evaluation, read_h5ad(sums))
         self.record, self.chosen = self.outputs.record, self.outputs.chosen
         self.genes, self.verdict = tables["genes"], tables["verdict"]
-        for name in _OPTIONAL:
-            setattr(self, name, tables.get(name, pd.DataFrame()))
 
     @property
     def outputs(self) -> Outputs:
@@ -61,7 +61,7 @@ class SavedAnalysis(Analysis):
             "run.json",
             "results.tsv.gz",
             _SUMS[0],
-            *(f"{name}.tsv" for name in (*_REQUIRED, *_OPTIONAL)),
+            *(f"{name}.tsv" for name in (*_REQUIRED, *TABLES)),
         ]
         for name in [*names, "evaluation", "pseudobulk"]:
             if (path := self.folder / name).exists():

@@ -1,7 +1,7 @@
 """Results judged without a truth: against known genes, gene sets, a bulk study, and each other."""
 
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
@@ -68,10 +68,12 @@ def read_outside(options: Options) -> Outside:
     )
 
 
-def score_outside(
-    results: pd.DataFrame, outside: Outside, enriched: Collection[str] | None = None
-) -> dict[str, pd.DataFrame]:
-    """The tables of `evaluate` for each cell type and contrast of a results table, under those columns."""
+def score_outside(results: pd.DataFrame, outside: Outside) -> dict[str, pd.DataFrame]:
+    """The tables of `evaluate` for each cell type and contrast of a results table, under those columns.
+
+    Preranked GSEA is left out: it takes genes as independent, and serves only the papers' benchmarks.
+    """
+    outside = replace(outside, gene_sets=None)
     found: list[tuple[str, pd.DataFrame]] = []
     for (cell_type, contrast), rows in results.groupby(["cell_type", "contrast"], sort=False, observed=True):
         tested = rows[rows["log10_pvalue"].notna()]
@@ -81,7 +83,7 @@ def score_outside(
             numbers = own.set_index("gene")[["effect", "log10_pvalue", "qvalue"]].reindex(genes["gene"])
             calls[name] = Calls.of(*numbers.to_numpy(float).T)
         labels = {"cell_type": cell_type, "contrast": contrast}
-        found += labelled(evaluate(calls, genes, outside, contrast, enriched), labels)
+        found += labelled(evaluate(calls, genes, outside, contrast), labels)
     return stacked(found)
 
 
@@ -90,12 +92,11 @@ def evaluate(
     genes: pd.DataFrame,
     outside: Outside,
     contrast: str,
-    enriched: Collection[str] | None = None,
 ) -> Named:
     """Named tables, some in several parts, for workflows that were run on the same `genes`.
 
-    Gene sets take seconds per workflow, so `enriched` can name the ones that need them. Bulk results that
-    cover half of the genes are ranked and clustered with the workflows, all on the genes that they share.
+    Bulk results that cover half of the genes are ranked and clustered with the workflows, all on the genes
+    that they share.
     """
     if not calls:
         return
@@ -112,9 +113,8 @@ def evaluate(
     if outside.gene_sets:
         names, sets = matching_names(genes, outside.gene_sets.table["gene"]), outside.gene_sets.lists()
         for name, one in {**calls, **bulk}.items():
-            if enriched is None or name in enriched or name in bulk:
-                table = enrichment(one, names[shared] if name in bulk else names, sets, outside.seed)
-                yield from labelled([("gene_sets", table)], {"workflow": name})
+            table = enrichment(one, names[shared] if name in bulk else names, sets, outside.seed)
+            yield from labelled([("gene_sets", table)], {"workflow": name})
     if bulk and shared.mean() >= 0.5:
         calls, genes = on_shared | bulk, genes[shared]
     if len(calls) > 1:

@@ -6,9 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from scverdict.infer.answers import Answers, answer
+from scverdict.infer.subtype_sums import SubtypeSums
 from scverdict.options import Options
 from scverdict.run.genes import genes_table
 from scverdict.run.results import Results
+from scverdict.score.gene_sets import GeneSets
 from scverdict.study.study import Note, Study
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.choice import Choice
@@ -27,6 +30,8 @@ class Findings:
     checks: SampleChecks
     #: By name: how the workflows agree with each other, and with any known genes, gene sets and bulk data.
     scores: dict[str, pd.DataFrame]
+    subtype_sums: list[SubtypeSums]
+    sets: GeneSets | None
 
     @property
     def study(self) -> Study:
@@ -47,10 +52,19 @@ class Findings:
         return leaderboard(self.fits, self.auditions, self.chosen)
 
     @cached_property
+    def _unflagged(self) -> pd.DataFrame:
+        withheld = np.flatnonzero(self.verdict.loc[self.verdict["chosen"], "verdict"] == "fail").tolist()
+        return genes_table(self.fits, self.chosen, withheld)
+
+    @cached_property
+    def answers(self) -> Answers:
+        called = self._unflagged["called"].to_numpy().reshape(len(self.study.outlines), -1)
+        return answer(self.fits, called, self.subtype_sums, self.sets)
+
+    @cached_property
     def gene_blocks(self) -> list[pd.DataFrame]:
         """Per comparison, its part of genes.tsv, indexed by the rows of `Study.genes`."""
-        withheld = np.flatnonzero(self.verdict.loc[self.verdict["chosen"], "verdict"] == "fail").tolist()
-        table = with_flags(genes_table(self.fits, self.chosen, withheld), self.study, self.auditions)
+        table = with_flags(self._unflagged, self.study, self.auditions, self.answers.shifts)
         size = len(self.study.genes)
         blocks = (table.iloc[start : start + size] for start in range(0, len(table), size))
         verdicts = self.verdict.loc[self.verdict["chosen"], "verdict"]
@@ -73,7 +87,7 @@ class Findings:
             for outline, audition in zip(self.study.outlines, self.auditions, strict=True)
             if audition is None
         ]
-        return [*self.checks.notes, *self.fits.notes, *lost]
+        return [*self.checks.notes, *self.fits.notes, *self.answers.notes, *lost]
 
     @property
     def notes(self) -> list[Note]:
