@@ -1,5 +1,6 @@
 """The Python interface. Each function imports what it needs when called, so that start-up stays short."""
 
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,6 +42,16 @@ def load(folder: str | PathLike[str]) -> "Analysis | pd.DataFrame | dict[str, pd
     from scverdict.notebook.loading import load_folder
 
     return load_folder(Path(folder).expanduser())
+
+
+def meta(runs: Iterable[str | PathLike[str]], fdr: float = 0.05) -> "pd.DataFrame":
+    """Combine cohorts, from their output folders of `analyze` or `test`. Returns the table of meta.tsv."""
+    from scverdict.jobs.meta import run_meta
+
+    folders = [Path(run).expanduser() for run in ([runs] if isinstance(runs, str | PathLike) else runs)]
+    result = run_meta(folders, Options.parse({"fdr": fdr}).fdr)
+    result.table.attrs["notes"] = result.record["notes"]
+    return result.table
 
 
 @with_options(Options, "study", "test")

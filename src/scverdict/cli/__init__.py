@@ -6,7 +6,7 @@ import click
 
 from scverdict.cli.running import tell_user
 
-_COMMANDS = ("analyze", "test", "check", "benchmark", "simulate", "power", "workflows")
+_COMMANDS = ("analyze", "test", "check", "meta", "benchmark", "simulate", "power", "workflows")
 
 
 class _Commands(click.Group):
