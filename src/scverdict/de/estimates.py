@@ -33,6 +33,8 @@ class Estimates:
     shrunken_effect: Floats | None = None
     #: Only for a method whose genes are not ranked by p-value: the higher, the earlier.
     priority: Floats | None = None
+    #: Where the test is a t or an F: its denominator's degrees of freedom.
+    df: Floats | None = None
 
 
 def t_interval(effect: Floats, standard_error: Floats, df: Floats | float = np.inf) -> Floats:

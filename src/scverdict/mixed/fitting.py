@@ -6,13 +6,12 @@ from scverdict.arrays import Floats, Ints
 from scverdict.core.design import Design
 from scverdict.core.summary import Summary
 from scverdict.errors import Skip
-from scverdict.mixed import prior as P
 from scverdict.mixed.gls import LinearMixedModel, Solution
 from scverdict.mixed.levels import linearise
 from scverdict.mixed.model import Fit
 from scverdict.mixed.prior import USUAL_VARIANCE, Prior
 from scverdict.mixed.sampling import Sampling
-from scverdict.mixed.scales import rescaled
+from scverdict.mixed.scales import condition_scales
 from scverdict.mixed.strata import Strata
 
 #: With fewer counts in all, even a gene that one side lacks could not be told from chance.
@@ -22,8 +21,6 @@ _ROUNDS = 3
 _GENES_LEARNED_FROM = 3000
 #: Keeps a group with no counts at all from sinking without end.
 _LEAST_MEAN = 1e-6
-SCALES = True
-DISP = True
 
 
 def fit(summary: Summary, design: Design) -> Fit:
@@ -50,15 +47,13 @@ def fit(summary: Summary, design: Design) -> Fit:
             model, sums, noise, offset, levels, sampling, variances, learned
         )
 
-    typical, precision = np.zeros_like(variances), None
+    typical, strata = np.zeros_like(variances), None
     if cells_suffice:
         variances = typical
     else:
         priors = [Prior.vague(len(traits))] * len(model.terms)
         for done in range(_ROUNDS + (len(priors) > 1)):
             if done == 1:
-                if SCALES:
-                    model = rescaled(model, design.group, levels, sampling, variances)
                 offset, levels, sampling = _relinearised(
                     model, sums, noise, offset, levels, sampling, variances, learned
                 )
@@ -72,19 +67,20 @@ def fit(summary: Summary, design: Design) -> Fit:
                 [prior.of_genes(traits, floor) for prior, floor in zip(priors, strata.floor, strict=True)],
                 axis=1,
             )
-            prior_df = 1 / (1 / prior_df + (typical / (typical + strata.floor)) ** 2 / P.CAP)
-            variances, precision = strata.step(typical, prior_df)
+            variances = strata.step(typical, prior_df)[0]
     return Fit(
         design=design,
         gene_rows=summary.gene_rows[genes],
         model=model,
+        scales=condition_scales(model, design.group * (not cells_suffice), levels, sampling, variances),
         noise=noise,
         offset=offset,
         total=total,
         levels=levels,
         sampling_variance=sampling,
         variances=variances,
-        precision=precision,
+        typical=typical,
+        strata=strata,
         typical_variance=1 / (1 / (noise.variance(pooled) + typical.sum(axis=0))).mean(axis=0),
     )
 
@@ -114,11 +110,9 @@ def _traits(sums: Floats, noise: Sampling) -> Floats:
 
     abundance = standard(np.log(sums.sum(axis=0)))
     rate = sums.sum(axis=0) / noise.cells.sum()
-    between_cells = (
-        standard(np.log(noise.dispersion + np.maximum(noise.burst - 1, 0) / rate + 0.1 + 0.1 / rate))
-        * DISP
-        * (noise.df > 0)
-    )
+    between_cells = standard(
+        np.log(noise.dispersion + np.maximum(noise.burst - 1, 0) / rate + 0.1 + 0.1 / rate)
+    ) * (noise.df > 0)
     return np.array([np.ones(len(abundance)), abundance, standard(abundance**2), between_cells])
 
 

@@ -5,32 +5,22 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from scverdict.arrays import Floats, Ints
 from scverdict.core.design import Design, Hypothesis
 from scverdict.mixed.blocks import inverse, product
+from scverdict.mixed.effect import Effect
 from scverdict.mixed.gls import LinearMixedModel, Solution
+from scverdict.mixed.moderation import Evidence, moderated
 from scverdict.mixed.sampling import Sampling
+from scverdict.mixed.scales import Scales
+from scverdict.mixed.strata import Strata
 
-
-@dataclass(frozen=True)
-class Effect:
-    """One hypothesis in one cell type, on the natural log scale. Its zero is not yet settled."""
-
-    gene_rows: Ints
-    #: The hypothesis's rows × genes.
-    estimate: Floats
-    #: Rows × rows × genes: at the estimate, and for a test of zero.
-    covariance: Floats
-    null_covariance: Floats
-    df: Floats
-    #: The first row's variance as the gene's abundance alone predicts it, whatever its counts in each sample.
-    typical_variance: Floats
-    donors: np.ndarray
-    #: Donors × genes: each donor's part of the first row's error, as its residuals show it.
-    contributions: Floats
-    #: Per row: the estimate of a gene whose counts per cell stay the same. NaN without cell numbers.
-    per_cell_zero: Floats
+#: Real donors are not normal: they fall into kinds, which now and then line up with a condition. The error
+#: that this leaves in a t-test's tail falls as one over the donors, and is allowed for as a t of this many df
+#: each.
+DF_PER_DONOR = 8.0
 
 
 @dataclass(frozen=True)
@@ -40,8 +30,9 @@ class Fit:
     design: Design
     #: The rows of the study's genes that were fitted.
     gene_rows: Ints
-    #: The design, with each sample's and donor's scale in its random terms.
     model: LinearMixedModel
+    #: Per term: how much more each condition varies than the pooled variance says.
+    scales: list[Scales]
     noise: Sampling
     #: Per sample: what its levels leave out of its log sums, and its counts in all genes.
     offset: Floats
@@ -49,9 +40,11 @@ class Fit:
     #: Samples × genes: the log sum at the average library size, and its variance from sampling.
     levels: Floats
     sampling_variance: Floats
-    #: Components × genes, and components × components × genes; None where cells are the only noise.
+    #: Components × genes: the moderated variances, and those that are typical of such a gene.
     variances: Floats
-    precision: Floats | None
+    typical: Floats
+    #: The evidence on them; None where cells are the only noise.
+    strata: Strata | None
     #: A sample's variance, from the gene's abundance alone.
     typical_variance: Floats
 
@@ -97,30 +90,7 @@ class Fit:
             return [part for one in hypotheses for part in self._estimate(solution, one.weights, genes)]
 
         parts = self.model.over_genes(solve, len(self.gene_rows)) if hypotheses else []
-        first = np.unique(self.design.donor, return_index=True)[1]
-        donors = self.design.samples["donor"].to_numpy()[first]
-        per_cell = np.log(self.noise.cells) - self.offset
-        depth = np.linalg.lstsq(self.design.matrix, per_cell)[0] * (
-            1 if self.noise.cells.max() > 1 else np.nan
-        )
-        effects = []
-        for index, hypothesis in enumerate(hypotheses):
-            estimate, covariance, at_null, df, contributions = parts[5 * index : 5 * index + 5]
-            typical = self.typical_variance * np.median(at_null[0, 0] / self.typical_variance)
-            effects.append(
-                Effect(
-                    self.gene_rows,
-                    estimate,
-                    covariance,
-                    at_null,
-                    df,
-                    typical,
-                    donors,
-                    contributions,
-                    hypothesis.weights @ depth,
-                )
-            )
-        return effects
+        return [self._effect(one, *parts[4 * k : 4 * k + 4]) for k, one in enumerate(hypotheses)]
 
     def _estimate(self, solution: Solution, weights: Floats, genes: slice) -> list[Floats]:
         model, used = self.model, np.flatnonzero(weights.any(axis=0))
@@ -128,8 +98,7 @@ class Fit:
         estimate = weights @ solution.coefficients[used]
         influence = np.einsum("qp,spg->sqg", weights, solution.influence[:, used])
         with_coefficients = np.einsum("qp,apg->aqg", weights, solution.covariance[:, used])
-        covariance = np.tensordot(weights, with_coefficients[used], 1)
-        precision = inverse(covariance)
+        precision = inverse(np.tensordot(weights, with_coefficients[used], 1))
 
         # Wald's test takes the sampling variance at the estimate, and so loses its power as one side nears
         # zero. Taken a third of the way to the null, it gives the likelihood ratio test to third order.
@@ -139,21 +108,70 @@ class Fit:
             self.noise.variance(np.exp(np.clip(level, -30, 50)), genes)
             for level in (fitted, fitted - model.columns @ explained / 3)
         )
-        change = self.sampling_variance[:, genes] * (moved / at_estimate - 1)
-        at_null = covariance + product(influence.swapaxes(0, 1), influence * change[:, None])
+        sampling = self.sampling_variance[:, genes] * moved / at_estimate
+        covariance = product(influence.swapaxes(0, 1), influence * sampling[:, None])
+        by_term = []
+        for k, scales in enumerate(self.scales):
+            by_effect = model.by_effect(k, influence)
+            by_term.append(product(by_effect.swapaxes(0, 1), by_effect * scales.relative[:, None, None]))
+            covariance += self.variances[k, genes] * by_term[k]
+        # How the variance (for several rows, its mean) grows with each component.
+        slopes = np.einsum("kqrg,qrg->kg", by_term, inverse(covariance)) / len(weights)
 
-        # Satterthwaite's df, from how the log variance (for several rows, its mean) follows the components.
-        if self.precision is None:
-            df = np.full(estimate.shape[1], self.noise.df)
+        errors = self._by_donor @ (influence[:, 0] * (solution.levels - solution.fitted))
+        return [estimate, covariance, slopes, errors.astype(np.float32)]
+
+    def _effect(
+        self, hypothesis: Hypothesis, estimate: Floats, covariance: Floats, slopes: Floats, errors: Floats
+    ) -> Effect:
+        lead = hypothesis.weights @ self._least_squares
+        if self.strata is None:
+            df, between = np.full(len(self.gene_rows), self.noise.df), np.zeros(len(self.gene_rows))
         else:
-            by_effect = (model.by_effect(k, influence) for k in range(len(model.terms)))
-            slopes = np.array(
-                [np.einsum("qrg,qrg->g", product(z.swapaxes(0, 1), z), precision) for z in by_effect]
-            )
-            spread = np.einsum("kg,klg,lg->g", slopes, inverse(self.precision[..., genes]), slopes)
-            df = 2 * len(weights) ** 2 / np.maximum(spread, 1e-9)
-        errors = influence[:, 0] * (solution.levels - solution.fitted)
-        contributions = np.zeros((model.donor.max() + 1, errors.shape[1]), np.float32)
-        for row, donor in enumerate(model.donor):
-            contributions[donor] += errors[row]
-        return [estimate, covariance, at_null, df, contributions]
+            scale, df, between = moderated(self._evidence(self.strata, slopes))
+            covariance = covariance * scale
+            by_donor = self._by_donor @ np.abs(lead).sum(axis=0)
+            df = 1 / (1 / df + (by_donor**2).sum() / by_donor.sum() ** 2 / DF_PER_DONOR)
+
+        depth = np.log(self.noise.cells) - self.offset + (0 if self.noise.counted else np.nan)
+        residuals = depth - self.design.matrix @ (self._least_squares @ depth)
+        spread = residuals @ residuals / max(len(depth) - self.design.matrix.shape[1], 1)
+        first = np.unique(self.design.donor, return_index=True)[1]
+        return Effect(
+            gene_rows=self.gene_rows,
+            estimate=estimate,
+            covariance=covariance,
+            df=df,
+            between=between,
+            expected_variance=self.typical_variance * np.median(covariance[0, 0] / self.typical_variance),
+            donors=self.design.samples["donor"].to_numpy()[first],
+            contributions=errors,
+            unit=np.abs(lead).sum(axis=1) / 2,
+            per_cell=lead @ depth,
+            per_cell_variance=spread * (lead**2).sum(axis=1),
+        )
+
+    def _evidence(self, strata: Strata, slopes: Floats) -> Evidence:
+        """Satterthwaite's sum of the mean squares that has the effect's variance between samples."""
+        weights = slopes.copy()
+        for k in reversed(range(len(weights))):
+            weights[:k] -= strata.loadings[k, :k] * weights[k]
+        expected = weights * strata.expected
+        df = np.maximum(strata.df * np.array([[scales.efficiency] for scales in self.scales]), 1e-9)
+        floor = np.maximum(expected.sum(axis=0) - (slopes * strata.variances).sum(axis=0), 1e-9)
+        return Evidence(
+            sampling=np.maximum(1 - (slopes * self.variances).sum(axis=0), 1e-9),
+            observed=np.maximum((weights * strata.observed).sum(axis=0), 0) - floor,
+            floor=floor,
+            df=expected.sum(axis=0) ** 2 / (expected**2 / df).sum(axis=0),
+            typical=(slopes * self.typical).sum(axis=0),
+        )
+
+    @cached_property
+    def _least_squares(self) -> Floats:
+        return np.linalg.pinv(self.design.matrix)
+
+    @cached_property
+    def _by_donor(self) -> csr_array:
+        donor = self.design.donor
+        return csr_array((np.ones(len(donor)), (donor, np.arange(len(donor)))))

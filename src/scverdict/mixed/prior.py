@@ -14,7 +14,6 @@ from scverdict.arrays import Floats
 #: Before any gene is seen: the typical variance, ν, and the spread of their logarithms.
 USUAL_VARIANCE, _USUAL_DF, _VARIANCE_SD, _DF_SD = 0.05, 3.0, 3.0, 0.5
 _STEPS = 5
-CAP = 1e3
 
 
 @dataclass(frozen=True)

@@ -19,13 +19,16 @@ class Sampling:
     cells: Floats
     #: The degrees of freedom between the cells of a sample, summed.
     df: float
+    #: False where the numbers of cells are unknown, and `cells` is 1 throughout.
+    counted: bool = True
 
     @classmethod
     def of(cls, summary: Summary, genes: Ints) -> "Sampling":
         """From Pearson's statistic between each sample's cells. Without cells, sums are taken as Poisson."""
         sums, ones = summary.sums[:, genes], np.ones(len(genes))
         if summary.cells is None or summary.squares is None or summary.cells.max() < 2:
-            return cls(ones, 0 * ones, np.ones(len(sums)) if summary.cells is None else summary.cells, 0)
+            cells = np.ones(len(sums)) if summary.cells is None else summary.cells
+            return cls(ones, 0 * ones, cells, 0, counted=bool(cells.max() > 1))
         assert summary.total_squares is not None
         cells, total = summary.cells, summary.sums.sum(axis=1)
         free, effective = cells - 1, total**2 / summary.total_squares

@@ -1,6 +1,11 @@
-"""What all genes together say about which samples and donors vary more."""
+"""What all genes together say about which conditions vary more.
 
-from dataclasses import replace
+Pooling the conditions' variances is right where they have equally many samples, whatever each gene does.
+Where the smaller one varies more, the pooled variance is too small for their difference, and these scales
+mend that.
+"""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -11,43 +16,52 @@ from scverdict.mixed.gls import LinearMixedModel, Solution
 
 _GENES = 400
 _ROUNDS = 3
-INDEPENDENT = 30
-GROUP_SD, OWN_SD = 1.0, 0.5
-FLOOR = True
+#: Genes move together, so all of them count for no more than this many independent ones.
+_INDEPENDENT_GENES = 30
 
 
-def rescaled(
+@dataclass(frozen=True)
+class Scales:
+    #: Per effect of one term: its variance, relative to the pooled one.
+    relative: Floats
+    #: The share of its degrees of freedom that the pooled variance keeps (Satterthwaite).
+    efficiency: float
+
+
+def condition_scales(
     model: LinearMixedModel, group: Ints, levels: Floats, sampling: Floats, variances: Floats
-) -> LinearMixedModel:
-    """The model with a scale for each effect within donors, by penalised Fisher scoring summed over genes."""
+) -> list[Scales]:
+    """For each term, by Fisher scoring summed over genes, with a standard normal prior on each log scale."""
+    scales = [Scales(np.ones(term.matrix.shape[1]), 1.0) for term in model.terms]
+    if not group.any():
+        return scales
     genes = np.argsort(sampling.mean(axis=0), kind="stable")[:_GENES]
     levels, sampling, variances = (values[:, genes] for values in (levels, sampling, variances))
-    worth = 1 / (1 + len(genes) / INDEPENDENT) * len(genes) / (len(genes) + INDEPENDENT)
+    worth = _INDEPENDENT_GENES * len(genes) / (len(genes) + _INDEPENDENT_GENES) ** 2
     plain = model.terms[: model.n_within]
     groups = [_group_of_effects(term, group) for term in plain]
-    logs = [np.zeros(len(codes)) for codes in groups]
-    for _ in range(_ROUNDS):
+    logs, pooling = [np.zeros(codes.max() + 1) for codes in groups], []
+    for done in range(_ROUNDS):
         solution, terms = Solution(model, levels, sampling, variances), []
         for k, (term, codes) in enumerate(zip(plain, groups, strict=True)):
             free = variances[k] * solution.freedom(k)
             squares = variances[k] * model.by_effect(k, solution.projected) ** 2
             # The genes' own variances take up any common factor.
-            free_total = free.sum(axis=0)
-            squares *= (free_total + 1) / (squares.sum(axis=0) + 1)
-            score, information = worth * (squares - free).sum(axis=1) / 2, worth * (free**2).sum(axis=1) / 2
-            information = worth * (free * free.max(axis=0)).sum(axis=1) / 2 + 1e-9
-            target = logs[k] + np.log1p(np.maximum(score / information, -0.7))
-            weight = 1 / (1 / information + OWN_SD**2)
-            mean = np.bincount(codes, weight * target) / (np.bincount(codes, weight) + GROUP_SD**-2)
-            own = (target - mean[codes]) * weight * OWN_SD**2
-            if FLOOR:
-                for code in np.unique(codes):
-                    own[codes == code] = np.maximum(own[codes == code], np.median(own[codes == code]))
-            logs[k] = mean[codes] + own
-            logs[k] -= logs[k].mean()
-            terms.append(replace(term, matrix=csr_array(term.matrix * np.exp(logs[k] / 2))))
+            squares *= (free.sum(axis=0) + 1) / (squares.sum(axis=0) + 1)
+            score = worth / 2 * np.bincount(codes, (squares - free).sum(axis=1))
+            information = worth / 2 * np.bincount(codes, free @ free.max(axis=0)) + 1e-9
+            logs[k] += np.log1p(np.maximum(score / information, -0.7))
+            logs[k] *= information / (information + 1)
+            logs[k] -= logs[k][codes].mean()
+            terms.append(replace(term, matrix=csr_array(term.matrix * np.exp(logs[k][codes] / 2))))
+            if not done:
+                pooling.append(np.maximum(free.sum(axis=1), 1e-12))
         model = replace(model, terms=(*terms, *model.terms[model.n_within :]))
-    return model
+    for k, weights in enumerate(pooling):
+        relative = np.exp(logs[k][groups[k]])
+        relative /= np.average(relative, weights=weights)
+        scales[k] = Scales(relative, 1 / np.average(relative**2, weights=weights))
+    return scales
 
 
 def _group_of_effects(term: RandomTerm, group: Ints) -> Ints:
