@@ -54,12 +54,17 @@ def meta(runs: Iterable[str | PathLike[str]], fdr: float = 0.05) -> "pd.DataFram
     return result.table
 
 
-@with_options(Options, "study", "test")
+@with_options(Options, "study", "test", "power")
 def power(data: "Data", options: Options) -> "pd.DataFrame":
-    """From pilot data, the table of power.tsv: power against donors, cells per sample and effect size."""
+    """From pilot data, the table of power.tsv: power against donors, cells per sample and fold change.
+
+    Its `attrs["donors_needed"]` has the rows of donors_needed.tsv.
+    """
     from scverdict.jobs.planning import run_power
 
-    return run_power(data, options)[1]
+    tables = run_power(data, options)[1]
+    tables["power"].attrs["donors_needed"] = tables["donors_needed"].to_dict("records")
+    return tables["power"]
 
 
 @with_options(Options, "study", "test")

@@ -9,9 +9,9 @@ from scverdict.errors import InputError, unknown
 from scverdict.recipes import RECIPES
 
 Kind = Literal["text", "file", "flag", "integer", "number", "texts", "pairs"]
-#: What an option bears on: which cells and design, how they are tested, or how results are judged.
-Stage = Literal["study", "test", "analyze"]
-STAGES: tuple[Stage, ...] = ("study", "test", "analyze")
+#: What an option bears on: which cells and design, how they are tested, how results are judged, or planning.
+Stage = Literal["study", "test", "analyze", "power"]
+STAGES: tuple[Stage, ...] = ("study", "test", "analyze", "power")
 _Given = TypeVar("_Given", contravariant=True)
 _Kept = TypeVar("_Kept", covariant=True)
 
@@ -26,6 +26,7 @@ class Converted(Protocol[_Given, _Kept]):
 Level = Converted[str | float | None, str | None]
 File = Converted[str | os.PathLike[str] | None, str | None]
 Texts = Converted[str | Iterable[str], tuple[str, ...]]
+Numbers = Converted[float | Iterable[float], tuple[float, ...]]
 Pairs = Converted[tuple[str, str] | Iterable[tuple[str, str]], tuple[tuple[str, str], ...]]
 
 
@@ -158,6 +159,14 @@ class Options:
         "analyze",
     )
     bulk: File = _option("file", "FILE", "Bulk results or counts to compare with.", "analyze")
+    fold_change: Numbers = _option(
+        "texts",
+        "FOLD",
+        "Find the donors needed for this change, such as 1.5. Repeatable.",
+        "power",
+        least=1.01,
+        most=1000,
+    )
 
     def __post_init__(self) -> None:
         for name, about in declared_options().items():
@@ -200,6 +209,8 @@ def _convert(name: str, value: Any, about: Mapping[str, Any]) -> Any:
             return str(value).lower() == "true"
         case "integer" | "number":
             return _number(name, value, about)
+        case "texts" if "least" in about:
+            return tuple(dict.fromkeys(_number(name, one, about) for one in _several(value)))
         case "texts":
             return tuple(dict.fromkeys(_text(name, one, about) for one in _several(value)))
         case "pairs":

@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
+from scverdict.de.mixed.learned import sharpened
+from scverdict.de.mixed.rates import negative_binomial_rates
 from support.reference import DESIGN, SMALL
 
 from scverdict.catalog import select
 from scverdict.core.kernel import use_threads
 from scverdict.de import mixed
-from scverdict.de.mixed.learned import sharpened
-from scverdict.de.mixed.rates import negative_binomial_rates
 from scverdict.options import Options
 from scverdict.run.observe import observe
 from scverdict.simulate.donors import DonorSettings, simulate

@@ -6,9 +6,9 @@ from support.studies import PAIRED, make_study, nested, with_counts
 
 import scverdict
 from scverdict.catalog import select
-from scverdict.de import mixed
 from scverdict.options import Options
-from scverdict.run.observe import observe
+from scverdict.run.outcome import Settings
+from scverdict.run.samples import run_on_samples
 from scverdict.study.prepare import prepare
 from scverdict.verdict.fragility import check_fragility
 from scverdict.verdict.sample_checks import check_samples
@@ -66,8 +66,9 @@ def test_hits_that_rest_on_one_donor_or_follow_depth_are_flagged():
         dense[:, 10] *= depth
         dense[(study.obs["donor"] == "stim_2").to_numpy(), 11] *= 30
 
-    comparison = prepare(with_counts(study, plant), Options.parse(PAIRED))[1][0]
-    fragility = check_fragility(comparison, mixed.fit(observe(comparison, select(["Mixed"])[0])))
+    study = prepare(with_counts(study, plant), Options.parse(PAIRED))[0]
+    ((mixed,),) = run_on_samples([study.inquiry(study.cell_types[0])], select(["Mixed"])[0], Settings())
+    fragility = check_fragility(study, study.outlines[0], mixed, np.arange(12), study.sums.sum(axis=1))
     assert fragility.donor[11] == "stim_2"
     assert fragility.follows_depth[10]
     assert not fragility.donor[:6].any()
@@ -75,11 +76,9 @@ def test_hits_that_rest_on_one_donor_or_follow_depth_are_flagged():
 
 
 def test_the_detectable_effect_is_found_about_four_times_in_five():
-    pilot = scverdict.analyze(
-        make_study(nested(5), genes=1000, changed=100, log2fc=1, sample_sd=0.15), **PAIRED, workflow="Mixed"
-    )
-    size = pilot.summary["detectable_log2fc"][0]
-    table = scverdict.test(
-        make_study(nested(5), genes=1000, changed=100, log2fc=size, sample_sd=0.15, seed=1), **PAIRED
-    )
+    settings = {"genes": 1000, "changed": 100, "sample_sd": 0.15}
+    pilot = scverdict.analyze(make_study(nested(5), log2fc=1, **settings), **PAIRED, workflow="Mixed")
+    sizes = pilot.genes.sort_values("gene")["detectable_log2fc"].to_numpy()
+    # The same genes, in other samples.
+    table = scverdict.test(make_study(nested(5)[::-1], log2fc=sizes, **settings), **PAIRED)
     assert (table.query("gene < 'g100'")["qvalue"] < 0.05).mean() == pytest.approx(0.8, abs=0.12)

@@ -10,8 +10,8 @@ from scverdict.options import Options
 
 
 @click.command("power", epilog=ABOUT_DATA)
-@study_options("study")
-@named_options("threads")
+@study_options("study", "power")
+@named_options("fdr", "min_log2fc", "reference_genes", "threads")
 @outdir_option
 def command(data: str, outdir: Path, **given: Any) -> None:
     """From pilot DATA: the donors and cells needed to find an effect."""
@@ -23,7 +23,7 @@ def command(data: str, outdir: Path, **given: Any) -> None:
 
     check_folder(outdir, FILES, *files_read(data, options))
     inputs = checksums_under_way(data, options)
-    study, table = run_power(data, options)
+    study, tables = run_power(data, options)
     with output_folder(outdir) as scratch:
-        write_power(study, table, options, inputs.result(), scratch)
+        write_power(study, tables, options, inputs.result(), scratch)
     click.echo(f"Report: {outdir / 'report.html'}")

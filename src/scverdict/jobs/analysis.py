@@ -9,14 +9,14 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.core.kernel import use_threads
-from scverdict.errors import InputError, Skip
+from scverdict.errors import InputError
 from scverdict.infer import TABLES
 from scverdict.infer.subtype_sums import SubtypeSums, sum_subtypes
 from scverdict.jobs.testing import settings_of, write_results
 from scverdict.notebook.analysis import Analysis
 from scverdict.options import Options
 from scverdict.report.analysis.outputs import Outputs
-from scverdict.run.progress import log, log_notes, progress
+from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import checksums_under_way, run_record, write_record
 from scverdict.run.pseudobulk import write_pseudobulk
 from scverdict.run.results import Results
@@ -27,10 +27,12 @@ from scverdict.study.prepare import Data, prepare
 from scverdict.study.saved import samples_anndata
 from scverdict.study.study import Study
 from scverdict.verdict.audition import Audition, audition
+from scverdict.verdict.cell_trials import draw_cells
 from scverdict.verdict.choice import Choice, choose
 from scverdict.verdict.diagnostics import diagnostic_tables
 from scverdict.verdict.findings import Findings
 from scverdict.verdict.sample_checks import check_samples
+from scverdict.verdict.scorecard import limits
 
 FILES = (
     "report.html",
@@ -72,7 +74,11 @@ class FreshAnalysis(Findings, Analysis):
     def outputs(self) -> Outputs:
         workflows = [outcome.workflow for outcome in self.fits.outcomes[0]]
         record = run_record("analyze", self.options, self.inputs, self.study, workflows, self.notes)
-        record |= {"chosen": self.chosen, "chosen_because": self.choice.reason}
+        record |= {
+            "chosen": self.chosen,
+            "chosen_because": self.choice.reason,
+            "limits": list(limits(self.options.fdr)),
+        }
         tables = self.tables | self.evaluation | {"status": self.fits.status}
         return Outputs(record, tables, samples_anndata(self.study))
 
@@ -105,13 +111,13 @@ def checked_outside(options: Options, study: Study) -> Outside:
 
 def conclude(
     results: Results,
-    auditions: list[Audition | None],
+    heard: Audition,
     options: Options,
     inputs: list[dict[str, str]],
     subtypes: list[SubtypeSums],
     outside: Outside | None = None,
 ) -> FreshAnalysis:
-    """From each comparison's outcomes and audition to the result of the whole study."""
+    """From each comparison's outcomes, and the audition, to the result of the whole study."""
     if options.use:
         choice = Choice(catalog.select([options.use])[0].name, "it was fixed beforehand")
         own = [outcome for _, outcome in results if outcome.workflow.name == choice.workflow]
@@ -120,13 +126,13 @@ def conclude(
     else:
         lacking = {outcome.workflow.name for _, outcome in results if outcome.status != "ok"}
         complete = [one.workflow for one in results.outcomes[0] if one.workflow.name not in lacking]
-        choice = choose([one for one in auditions if one], complete)
+        choice = choose(heard, complete)
     outside = outside or read_outside(options)
     evaluation = score_outside(results.table, outside)
     return FreshAnalysis(
         options,
         results,
-        auditions,
+        heard,
         choice,
         check_samples(results.study),
         evaluation,
@@ -143,20 +149,11 @@ def run_analyze(data: Data, options: Options) -> FreshAnalysis:
         study, comparisons = prepare(data, options)
         outside, settings = checked_outside(options, study), settings_of(options, study)
         log_notes(study.notes)
-        with progress(len(study.outlines) * (len(workflows) + 1)) as starting:
+        with progress(len(study.outlines) * len(workflows) + 1) as starting:
             results = run_study(study, comparisons, workflows, settings, starting)
-
-            def examine(index: int) -> Audition | None:
-                working = [outcome.workflow for outcome in results.outcomes[index] if outcome.status == "ok"]
-                try:
-                    return audition(comparisons[index], working, settings, starting)
-                except Skip as reason:
-                    return Audition(None, obstacle=str(reason))
-                except Exception:  # it reads as failed, and the results are not lost with it
-                    log.debug("The audition failed", exc_info=True)
-                    return None
-
-            auditions = list(map(examine, range(len(study.outlines))))
-        analysis = conclude(results, auditions, options, inputs.result(), sum_subtypes(comparisons), outside)
+            working = {outcome.workflow.name for _, outcome in results if outcome.status == "ok"}
+            tried = [row for row in workflows if row.name in working]
+            heard = audition(study, draw_cells(study, comparisons, settings), tried, settings, starting)
+        analysis = conclude(results, heard, options, inputs.result(), sum_subtypes(comparisons), outside)
         log_notes(analysis.later_notes)
     return analysis

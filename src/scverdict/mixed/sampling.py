@@ -46,7 +46,7 @@ class Sampling:
         burst = unit + silent * dispersion * own_rate
         return cls(burst, (1 - silent) * dispersion, effective, float(free.sum()))
 
-    def variance(self, mean: Floats, genes: slice = slice(None)) -> Floats:
+    def variance(self, mean: Floats, genes: slice | Ints = slice(None)) -> Floats:
         """Samples × genes: of the log of a sum with this mean."""
         return self.burst[genes] / mean + self.dispersion[genes] / self.cells[:, None]
 

@@ -2,13 +2,11 @@
 
 from pathlib import Path
 
-import pandas as pd
-
 from scverdict.core.kernel import use_threads
 from scverdict.jobs.analysis import conclude, workflows_to_analyze
-from scverdict.jobs.planning import check_pilot, power_table, write_power
+from scverdict.jobs.planning import power_tables, write_power
 from scverdict.options import Options
-from scverdict.pipeline.parts import STUDY_FILE, Prepared, comparisons_in
+from scverdict.pipeline.parts import STUDY_FILE, Prepared
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import LOST, OUT, Receipt, Task, load, numbered
 from scverdict.run.outcome import Outcome
@@ -45,9 +43,8 @@ def report_power(task: Task) -> Receipt:
     """From a pilot study: the donors and cells needed to find an effect."""
     options, folder = Options.parse(task.job["options"]), Path("prepared")
     prepared: Prepared = load(folder / STUDY_FILE)
-    check_pilot(prepared.study)
     with use_threads(task.threads):
-        tables = [power_table(comparison) for _, comparison in comparisons_in(*folder.glob("part-*"))]
+        tables = power_tables(prepared.study, options)
     with output_folder(OUT) as scratch:
-        write_power(prepared.study, pd.concat(tables, ignore_index=True), options, prepared.inputs, scratch)
+        write_power(prepared.study, tables, options, prepared.inputs, scratch)
     return {"say": "\n".join(map(note_line, prepared.study.notes))}

@@ -45,7 +45,9 @@ def run_on_sums(inquiry: Inquiry, workflow: Workflow, settings: Settings) -> lis
 
 
 def layouts_of(inquiry: Inquiry, settings: Settings) -> Layouts:
-    return Layouts(inquiry.design, inquiry.summary.sums.sum(axis=1), settings.recipe.batches_by_name)
+    by_name = settings.recipe.batches_by_name
+    layouts = Layouts(inquiry.design, inquiry.summary.sums.sum(axis=1), by_name)
+    return inquiry.known.setdefault((Layouts, by_name), layouts)
 
 
 def layout_for(layouts: Layouts, hypothesis: Hypothesis, workflow: Workflow, settings: Settings) -> Layout:
@@ -89,7 +91,9 @@ def _run_model(
         summary, asked = inquiry.summary, inquiry.hypotheses if workflow.adjusted else hypotheses
         genes = np.ones(len(summary.gene_rows), bool)
         if not inquiry.filtered:
-            genes = testable_in(summary, layouts.of_all(asked), asked, settings.recipe)
+            if (key := (settings.recipe, *(one.name for one in asked))) not in inquiry.known:
+                inquiry.known[key] = testable_in(summary, layouts.of_all(asked), asked, settings.recipe)
+            genes = inquiry.known[key]
         if not genes.any():
             raise Skip("no gene has enough counts in the compared samples")
         counts = csc_array(layout.sum(summary.sums[:, genes]))

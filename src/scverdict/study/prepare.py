@@ -23,6 +23,7 @@ from scverdict.study.design.questions import list_questions
 from scverdict.study.design.random_terms import Roles
 from scverdict.study.design.words import quoted
 from scverdict.study.outlining import outlined
+from scverdict.study.read.raw import RawStudy
 from scverdict.study.samples import Samples, commonest, constant_columns, group_cells
 from scverdict.study.saved import Saved, read_study
 from scverdict.study.study import Study
@@ -40,7 +41,10 @@ _SEX_COLUMNS = ("sex", "gender")
 
 def prepare(data: Data, options: Options) -> tuple[Study, Comparisons]:
     """Every check is made before this returns, with one pass over the counts. No cell is gathered yet."""
-    raw, options, saved = read_study(data, options)
+    return prepare_read(*read_study(data, options))
+
+
+def prepare_read(raw: RawStudy, options: Options, saved: Saved | None) -> tuple[Study, Comparisons]:
     cells = choose_cells(raw, options)
     samples = group_cells(cells, options, saved)
     plan = _plan(cells, samples, options)

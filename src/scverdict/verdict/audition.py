@@ -1,135 +1,147 @@
-"""Trying the workflows on one comparison's own data."""
+"""Trying the workflows on the study's own data."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 
-import numpy as np
-
-from scverdict.arrays import Floats, Ints
 from scverdict.catalog import Workflow
-from scverdict.core.fixed_design import REFERENCE, TARGET
 from scverdict.core.kernel import map_in_parallel
-from scverdict.errors import Skip
-from scverdict.recipes import Recipe
-from scverdict.run.execute import run_workflows
-from scverdict.run.outcome import Outcome, Settings
+from scverdict.errors import NeedsMemory, Skip
+from scverdict.run.outcome import Settings, log
 from scverdict.study.comparison import Comparison
-from scverdict.verdict.fragility import Fragility, check_fragility
-from scverdict.verdict.power import Noise, mixed_fit, noise_of
+from scverdict.study.study import Study
+from scverdict.verdict.attempts import Attempt, Source, on_halves, on_trial
+from scverdict.verdict.cell_trials import CellTrials
 from scverdict.verdict.profile import Profile, profile_of
-from scverdict.verdict.scorecard import LEAST_TRIALS, Scorecard, Verdict
-from scverdict.verdict.trials import MOST_TRIALS, Null, Trials
+from scverdict.verdict.scorecard import Judgement, Null, Scorecard, limits
+from scverdict.verdict.trials import Trials, obstacle_in, plan_trials
 
-#: Four donors seen in both conditions give 7, and three against three give 9.
-LEAST_RELABELLINGS = 6
-#: Trials per null after each round. Only the workflows that are still undetermined go on to the next.
-_ROUNDS = (8, 16, MOST_TRIALS)
+#: Trials after each round. Only the workflows that are still undetermined go on to the next. With no false
+#: call at all, a pass takes 16.
+ROUNDS = (8, 18, 24, 32, 44, 60, 80)
 #: With samples, shuffling cells decides nothing: it only tells miscalibration from pseudoreplication.
 _SIDE_TRIALS = 2
+_HALVINGS = 4
 #: Each holds its own copy of the counts. Further threads go to their kernels.
 TRIALS_AT_ONCE = 4
 
 
 @dataclass(frozen=True)
-class Audition:
-    profile: Profile | None
-    #: The nulls that verdicts and scores rest on.
-    nulls: tuple[Null, ...] = ()
-    #: Why no workflow can be judged here, if so.
-    obstacle: str = ""
-    cards: dict[str, Scorecard] = field(default_factory=dict)
-    fragility: Fragility | None = None
-    noise: Noise | None = None
-    gene_rows: Ints = field(default_factory=lambda: np.empty(0, int))
+class Hearing:
+    """Of one family of comparisons, which are judged together."""
 
-    def verdict(self, workflow: str) -> Verdict:
-        if self.obstacle or workflow not in self.cards:
-            return "undetermined"
-        return self.cards[workflow].verdict(self.nulls)
+    outlines: list[int]
+    #: By outline, why no workflow can be judged there. All have a reason, or none.
+    obstacles: dict[int, str] = field(default_factory=dict)
+    cards: dict[str, Scorecard] = field(default_factory=dict)
+    #: Why the hearing itself broke off.
+    crashed: str = ""
+
+    @cached_property
+    def overall(self) -> dict[str, Judgement]:
+        return {name: card.judge() for name, card in self.cards.items()}
+
+
+@dataclass(frozen=True)
+class Audition:
+    hearings: list[Hearing]
+    #: By outline, of those whose cells were drawn.
+    profiles: dict[int, Profile] = field(default_factory=dict)
+
+    @classmethod
+    def broken(cls, study: Study, cause: str) -> "Audition":
+        return cls([Hearing(list(range(len(study.outlines))), crashed=cause)])
+
+    @cached_property
+    def hearing_of(self) -> dict[int, Hearing]:
+        return {index: hearing for hearing in self.hearings for index in hearing.outlines}
+
+    @property
+    def crashes(self) -> list[tuple[str, str]]:
+        """The workflow, or "" for the audition itself, and the cause."""
+        found = [("", hearing.crashed) for hearing in self.hearings]
+        found += [(name, card.crashed) for hearing in self.hearings for name, card in hearing.cards.items()]
+        return [crash for crash in dict.fromkeys(found) if crash[1]]
 
 
 def audition(
-    comparison: Comparison,
+    study: Study,
+    cells: Mapping[int, Comparison],
     workflows: Sequence[Workflow],
     settings: Settings,
     starting: Callable[[str], None] = lambda description: None,
 ) -> Audition:
-    """Trials always use the native code, whichever engine gives the genes."""
-    starting(f"{comparison.cell_type}: audition")
-    profile = profile_of(comparison)
+    """`cells` is from `draw_cells`. Trials always use the native code, whichever engine gives the genes."""
+    starting("audition")
     try:
-        fit = mixed_fit(comparison)
-    except Skip as reason:
-        return Audition(profile, obstacle=f"the noise between samples could not be measured, as {reason}")
-    trials = Trials(comparison, fit, settings.recipe)
-    nulls: tuple[Null, ...] = ("shuffled",)
-    obstacle = "without replicates, the trials cannot show whether the genes would hold in another sample"
-    if comparison.design.kind != "cells":
-        nulls, obstacle = ("relabelled", "redrawn"), ""
-        if len(trials.relabellings) < LEAST_RELABELLINGS:
-            nulls, obstacle = ("redrawn",), _too_few(comparison, len(trials.relabellings))
+        families = plan_trials(study, replace(settings, engine="native"))
+        hearings = [_hear(trials, cells, workflows) for trials in families]
+        return Audition(hearings, {index: profile_of(one) for index, one in cells.items()})
+    except Exception as error:  # the results are not lost with it
+        if settings.memory is not None and isinstance(error, NeedsMemory | MemoryError):
+            raise
+        log.debug("The audition failed", exc_info=True)
+        return Audition.broken(study, f"{type(error).__name__}: {error}")
 
-    cards = {row.name: Scorecard() for row in workflows}
+
+def _hear(trials: Trials, cells: Mapping[int, Comparison], workflows: Sequence[Workflow]) -> Hearing:
+    study, obstacles = trials.study, {}
+    for index in trials.outlines if trials.obstacle else ():
+        outline = study.outlines[index]
+        obstacles[index] = obstacle_in(study, outline, trials.excerpts.questions[outline.contrast])
+    exploratory = study.outlines[trials.outlines[0]].design.cells_are_replicates
+    on_samples = [row for row in workflows if row.on_samples and not exploratory]
+    cards = _try(trials, ("redrawn",) if obstacles else ("relabelled", "redrawn"), on_samples, trials)
+    if drawn := {index: cells[index] for index in trials.outlines if index in cells}:
+        source, on_cells = CellTrials(trials, drawn), [row for row in workflows if row not in on_samples]
+        cards |= _try(source, ("shuffled",) if exploratory else ("relabelled",), on_cells, trials)
+        if not exploratory:
+            sides = [partial(on_trial, source, "shuffled", number) for number in range(_SIDE_TRIALS)]
+            _record(sides, on_cells, cards)
+    return Hearing(trials.outlines, obstacles, cards)
+
+
+def _try(
+    source: Source, nulls: tuple[Null, ...], workflows: Sequence[Workflow], trials: Trials
+) -> dict[str, Scorecard]:
+    cards = {row.name: Scorecard(trials.settings.fdr, nulls) for row in workflows}
     rows, done = list(workflows), 0
-    if "shuffled" not in nulls:
-        _score(trials, "shuffled", range(_SIDE_TRIALS), rows, cards, settings.recipe)
-    for total in _ROUNDS[:1] if obstacle else _ROUNDS:
-        for null in nulls:
-            rows_open = [row for row in rows if cards[row.name].verdict((null,)) == "undetermined"]
-            _score(trials, null, range(done, total), rows_open, cards, settings.recipe)
-        done = total
-        rows = [row for row in rows if _still_open(cards[row.name], nulls)]
-    return Audition(
-        profile,
-        nulls,
-        obstacle,
-        cards,
-        check_fragility(comparison, fit),
-        noise_of(comparison, fit),
-        comparison.gene_rows,
-    )
+    for total in ROUNDS[:1] if trials.obstacle else ROUNDS:
+        numbers = range(done // len(nulls), total // len(nulls))
+        _record([partial(on_trial, source, null, k) for k in numbers for null in nulls], rows, cards)
+        rows, done = [row for row in rows if _still_open(cards[row.name], total)], total
+    if not trials.obstacle:
+        _record([partial(on_halves, source, number) for number in range(_HALVINGS)], workflows, cards)
+    return cards
 
 
-def _still_open(card: Scorecard, nulls: tuple[Null, ...]) -> bool:
-    return len(card.scores) >= LEAST_TRIALS and card.verdict(nulls) == "undetermined"
+def _still_open(card: Scorecard, done: int) -> bool:
+    """One that has been over the limit for long will neither pass, nor be shown to fail, soon."""
+    judgement = card.judge()
+    hopeless = done >= ROUNDS[3] and judgement.evidence.mean > 1.25 * limits(card.fdr)[0]
+    return bool(card.scores) and judgement.verdict == "undetermined" and not hopeless
 
 
-def _score(
-    trials: Trials,
-    null: Null,
-    numbers: range,
-    rows: list[Workflow],
+def _record(
+    tasks: Sequence[Callable[[Sequence[Workflow]], list[Attempt]]],
+    workflows: Sequence[Workflow],
     cards: dict[str, Scorecard],
-    recipe: Recipe,
 ) -> None:
-    def attempt(number: int) -> list[tuple[Outcome, Floats]]:
+    def run(task: Callable[[Sequence[Workflow]], list[Attempt]]) -> Iterable[Attempt]:
         try:
-            trial = trials.make(null, number)
+            return [
+                replace(one, outcome=replace(one.outcome, fit=None, effect=None)) for one in task(workflows)
+            ]
         except Skip:
             return []
-        return [(outcome, trial.truth) for outcome in run_workflows(trial.comparison, rows, recipe)]
 
-    if not rows:
-        return
-    at_once = TRIALS_AT_ONCE if all(row.thread_safe for row in rows) else 1
-    for number, outcomes in zip(numbers, map_in_parallel(attempt, numbers, at_once), strict=True):
-        for outcome, truth in outcomes:
-            card = cards[outcome.workflow.name]
-            if outcome.estimates:
-                card.add(null, number, outcome.estimates, truth)
-            else:
-                card.problem = f"{outcome.status}: {outcome.reason}"
-
-
-def _too_few(comparison: Comparison, found: int) -> str:
-    design = comparison.design
-    if design.kind == "paired":
-        donors = f"{(np.bincount(design.donor) > 1).sum()} paired donors"
-    elif design.side is None:
-        donors = f"{len(design.tested)} donors"
-    else:
-        donors = f"{(design.side == TARGET).sum()} donors against {(design.side == REFERENCE).sum()}"
-    return (
-        f"{donors} are too few to judge: their labels can be shuffled in only {found} other "
-        f"way{'s' * (found != 1)}, and a verdict needs {LEAST_RELABELLINGS}"
-    )
+    at_once = TRIALS_AT_ONCE if all(row.thread_safe for row in workflows) else 1
+    for attempts in map_in_parallel(run, tasks if workflows else (), at_once):
+        for attempt in attempts:
+            card, outcome = cards[attempt.outcome.workflow.name], attempt.outcome
+            card.scores += filter(None, [attempt.score])
+            card.halves += filter(None, [attempt.confirmation])
+            if outcome.status == "failed":
+                card.crashed = card.crashed or outcome.reason
+            elif outcome.status == "skipped":
+                card.skipped = outcome.reason

@@ -16,7 +16,7 @@ from scverdict.study.study import Note, Study
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.choice import Choice
 from scverdict.verdict.flags import with_flags
-from scverdict.verdict.leaderboard import LOST, leaderboard
+from scverdict.verdict.leaderboard import CRASHED, leaderboard
 from scverdict.verdict.sample_checks import SampleChecks
 
 
@@ -24,8 +24,7 @@ from scverdict.verdict.sample_checks import SampleChecks
 class Findings:
     options: Options
     fits: Results
-    #: Per comparison; None where a scheduler lost the task.
-    auditions: list[Audition | None]
+    audition: Audition
     choice: Choice
     checks: SampleChecks
     #: By name: how the workflows agree with each other, and with any known genes, gene sets and bulk data.
@@ -49,7 +48,7 @@ class Findings:
     @cached_property
     def verdict(self) -> pd.DataFrame:
         """verdict.tsv."""
-        return leaderboard(self.fits, self.auditions, self.chosen)
+        return leaderboard(self.fits, self.audition, self.chosen)
 
     @cached_property
     def _unflagged(self) -> pd.DataFrame:
@@ -64,7 +63,7 @@ class Findings:
     @cached_property
     def gene_blocks(self) -> list[pd.DataFrame]:
         """Per comparison, its part of genes.tsv, indexed by the rows of `Study.genes`."""
-        table = with_flags(self._unflagged, self.study, self.auditions, self.answers.shifts)
+        table = with_flags(self._unflagged, self.fits, self.answers.shifts)
         size = len(self.study.genes)
         blocks = (table.iloc[start : start + size] for start in range(0, len(table), size))
         verdicts = self.verdict.loc[self.verdict["chosen"], "verdict"]
@@ -83,9 +82,7 @@ class Findings:
     def later_notes(self) -> list[Note]:
         """What there is to say beyond the study's own notes."""
         lost = [
-            Note("failed", LOST, outline.cell_type, outline.contrast)
-            for outline, audition in zip(self.study.outlines, self.auditions, strict=True)
-            if audition is None
+            Note("failed", f"{CRASHED}: {cause}.", workflow=name) for name, cause in self.audition.crashes
         ]
         return [*self.checks.notes, *self.fits.notes, *self.answers.notes, *lost]
 

@@ -1,14 +1,17 @@
 """Reasons to look twice at a called gene."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pandas as pd
 
 from scverdict.arrays import Flags, Ints
+from scverdict.catalog import DEFAULT
 from scverdict.infer.ambient import ambient_sources
+from scverdict.run.results import Results
 from scverdict.study.study import Study
-from scverdict.verdict.audition import Audition
+from scverdict.verdict.fragility import Fragility, check_fragility
+from scverdict.verdict.power import detectable_change
 
 ONE_DONOR, DEPTH, CELLS, AMBIENT, SUBTYPES = (
     "rests on one donor",
@@ -20,39 +23,41 @@ ONE_DONOR, DEPTH, CELLS, AMBIENT, SUBTYPES = (
 
 
 def with_flags(
-    genes: pd.DataFrame,
-    study: Study,
-    auditions: Sequence[Audition | None],
-    shifts: Mapping[int, Mapping[int, str]],
+    genes: pd.DataFrame, results: Results, shifts: Mapping[int, Mapping[int, str]]
 ) -> pd.DataFrame:
     """`genes` holds all genes of each comparison in turn, in the input's order."""
+    study = results.study
     shape = len(study.outlines), len(study.genes)
     flags = genes["flags"].to_numpy(object, copy=True).reshape(shape)
     called = genes["called"].to_numpy().reshape(shape)
     source = _ambient(genes, study, called)
     detectable = np.full(shape, np.nan)
+    totals = study.sums @ np.ones(len(study.genes))
 
-    for index, (outline, audition) in enumerate(zip(study.outlines, auditions, strict=True)):
-        found, rows = [], audition.gene_rows if audition else outline.gene_rows
-        if audition and audition.noise:
-            detectable[index, rows] = audition.noise.detectable
-        if audition and (fragile := audition.fragility):
-            found += [
-                (gene, f"{ONE_DONOR} ({donor})")
-                for gene, donor in zip(rows, fragile.donor, strict=True)
-                if donor
-            ]
-            found += [(gene, DEPTH) for gene in rows[fragile.follows_depth]]
-            found += [(gene, CELLS) for gene in rows[fragile.follows_cells]]
+    for index, (outline, outcomes) in enumerate(zip(study.outlines, results.outcomes, strict=True)):
+        found: list[tuple[int, str]] = []
+        mixed = next(one for one in outcomes if one.workflow.name == DEFAULT)
+        if mixed.estimates and not outline.hypothesis.is_joint:
+            detectable[index, mixed.gene_rows] = detectable_change(mixed.estimates, results.settings)
+            if len(rows := mixed.gene_rows[called[index, mixed.gene_rows]]) and outline.kind != "cells":
+                found += _fragile(check_fragility(study, outline, mixed, rows, totals), rows)
         found += [
             (gene, f"{AMBIENT} ({study.outlines[source[index, gene]].cell_type})")
-            for gene in np.flatnonzero(source[index] >= 0)
+            for gene in np.flatnonzero(source[index] >= 0).tolist()
         ]
         found += [(gene, f"{SUBTYPES} ({label})") for gene, label in shifts.get(index, {}).items()]
         for gene, text in found:
             if called[index, gene]:
                 flags[index, gene] = "; ".join(filter(None, (flags[index, gene], text)))
     return genes.assign(flags=flags.ravel(), detectable_log2fc=detectable.ravel())
+
+
+def _fragile(fragility: Fragility, rows: Ints) -> Iterator[tuple[int, str]]:
+    yield from (
+        (gene, f"{ONE_DONOR} ({donor})") for gene, donor in zip(rows, fragility.donor, strict=True) if donor
+    )
+    yield from ((gene, DEPTH) for gene in rows[fragility.follows_depth])
+    yield from ((gene, CELLS) for gene in rows[fragility.follows_cells])
 
 
 def _ambient(genes: pd.DataFrame, study: Study, called: Flags) -> Ints:

@@ -3,25 +3,26 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
-from scverdict.arrays import Flags, Floats
-from scverdict.core.model import build_model
-from scverdict.de.mixed import MixedFit
-from scverdict.de.mixed.regression import regress
-from scverdict.errors import Skip
-from scverdict.study.comparison import Comparison
+from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.span import Span
+from scverdict.run.outcome import Outcome
+from scverdict.study.study import Outline, Study, dense_rows
+from scverdict.verdict.plain_fit import levels_of
 
 #: An effect is lost when less than this share of it remains.
 _REMAINS = 0.5
 #: A donor is blamed only in a study of at least this many, so that others could have shown the effect.
 _LEAST_DONORS = 3
-#: An adjustment must move the effect by this many standard errors, or noise alone would flag genes.
-_BEYOND_NOISE = 2.5
+#: An adjustment must move the effect beyond this quantile of its noise.
+_BEYOND_NOISE = 0.99
+_MOST_LEVERAGE = 0.9
 
 
 @dataclass(frozen=True)
 class Fragility:
-    """Per tested gene."""
+    """Per gene that was asked about."""
 
     #: The donor without whom the effect is lost, or "".
     donor: np.ndarray
@@ -29,34 +30,54 @@ class Fragility:
     follows_cells: Flags
 
 
-def check_fragility(comparison: Comparison, fit: MixedFit) -> Fragility | None:
-    design = comparison.design
-    if design.kind == "cells":
-        return None
-    cells = np.bincount(comparison.sample)
-    return Fragility(
-        donor=_decisive_donor(fit),
-        follows_depth=_explained_by(np.log(comparison.sums.sum(axis=1) / cells), fit),
-        follows_cells=_explained_by(np.log(cells), fit),
+def check_fragility(study: Study, outline: Outline, mixed: Outcome, genes: Ints, totals: Floats) -> Fragility:
+    """For these rows of the study's genes, which Mixed has tested. `totals` are per row of its samples."""
+    compared, design = outline.compared, outline.design
+    used = design.matrix[compared].any(axis=0) | outline.hypothesis.weights[0].astype(bool)
+    if not Span(design.matrix[compared][:, used]).estimable(outline.hypothesis.weights[:, used]):
+        compared, used = np.ones_like(compared), np.ones_like(used)
+    matrix, weights = design.matrix[compared][:, used], outline.hypothesis.weights[:, used]
+    donor, rows = design.donor[compared], outline.rows[compared]
+    decisive = _decisive_donor(
+        mixed, np.searchsorted(mixed.gene_rows, genes), _leverage(matrix, weights, donor)
     )
+    if (cells := study.samples["cells"].to_numpy()[rows]).max() == 1:
+        return Fragility(decisive, *np.zeros((2, len(genes)), bool))
+    levels = levels_of(dense_rows(study.sums, rows, genes), totals[rows])
+    block = donor if outline.kind == "paired" else None
+    nuisances = np.log(totals[rows] / cells), np.log(cells)
+    return Fragility(decisive, *(_explained_by(one, levels, matrix, block, weights) for one in nuisances))
 
 
-def _decisive_donor(fit: MixedFit) -> np.ndarray:
-    names = fit.design.samples["donor"].groupby(fit.design.donor).first().to_numpy()
-    if len(names) < _LEAST_DONORS:
-        return np.full(len(fit.effect), "", object)
-    remains = np.nan_to_num(fit.without_each_donor() * np.sign(fit.effect), nan=np.inf)
-    return np.where(remains.min(axis=0) < _REMAINS * np.abs(fit.effect), names[remains.argmin(axis=0)], "")
+def _decisive_donor(mixed: Outcome, columns: Ints, leverage: Floats) -> np.ndarray:
+    assert mixed.effect is not None and mixed.estimates is not None
+    donors, size = mixed.effect.donors, mixed.estimates.effect[columns] * np.log(2)
+    if len(donors) < _LEAST_DONORS:
+        return np.full(len(columns), "", object)
+    free = 1 - np.pad(leverage, (0, len(donors) - len(leverage)))
+    lost = mixed.effect.contributions[:, columns] / free[:, None] * np.sign(size)
+    return np.where(lost.max(axis=0) > (1 - _REMAINS) * np.abs(size), donors[lost.argmax(axis=0)], "")
 
 
-def _explained_by(nuisance: Floats, fit: MixedFit) -> Flags:
-    design, variance = fit.design, fit.sampling_variance + fit.between_variance
-    try:
-        model = build_model(
-            design.tested, design.block, np.column_stack([design.structure, design.adjusters, nuisance])
-        )
-    except Skip:  # it is the condition itself, which the table of ties shows
-        return np.zeros(len(fit.effect), bool)
-    plain, adjusted = (regress(one, fit.sample_effect, variance) for one in (design.model(), model))
-    moved = (adjusted.effect - plain.effect) ** 2 > _BEYOND_NOISE**2 * (adjusted.variance - plain.variance)
-    return moved & (adjusted.effect * np.sign(plain.effect) < _REMAINS * np.abs(plain.effect))
+def _leverage(matrix: Floats, weights: Floats, donor: Ints) -> Floats:
+    """Per donor, how much of its own deviation the fit has taken up, along its part of the estimate."""
+    span = Span(matrix)
+    influence = span.influence(weights)
+    assert influence is not None
+    own = np.zeros((len(donor), donor.max() + 1))
+    own[np.arange(len(donor)), donor] = influence[:, 0]
+    whole = (own**2).sum(axis=0)
+    return np.minimum((whole - (own * span.residuals(own)).sum(axis=0)) / (whole + 1e-12), _MOST_LEVERAGE)
+
+
+def _explained_by(
+    nuisance: Floats, levels: Floats, matrix: Floats, block: Ints | None, weights: Floats
+) -> Flags:
+    wider = Span(np.column_stack([matrix, nuisance]), block)
+    before, after = Span(matrix, block).influence(weights), wider.influence(weights)
+    if before is None or after is None or (df := len(matrix) - wider.rank) < 1:
+        return np.zeros(levels.shape[1], bool)  # it is the condition itself, which the table of ties shows
+    effect, shift = before[:, 0] @ levels, (before - after)[:, 0]
+    lost = shift @ levels * np.sign(effect)
+    noise = np.sqrt(shift @ shift * (wider.residuals(levels) ** 2).sum(axis=0) / df)
+    return np.asarray((lost > stdtrit(df, _BEYOND_NOISE) * noise) & (lost > (1 - _REMAINS) * np.abs(effect)))

@@ -1,114 +1,193 @@
 """What a study of some size could find, from the noise that Mixed measures in this one."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
-from scverdict import catalog
-from scverdict.arrays import Floats
-from scverdict.core.fixed_design import REFERENCE, TARGET
-from scverdict.de import mixed
-from scverdict.de.mixed import MixedFit
-from scverdict.de.mixed.regression import regress
-from scverdict.run.observe import observe
-from scverdict.stats.fdr import ALPHA, benjamini_hochberg
-from scverdict.study.comparison import Comparison
-from scverdict.study.gene_filter import LEAST_COUNT
+from scverdict.arrays import Flags, Floats, Ints
+from scverdict.core.design import NEITHER, REFERENCE, TARGET, Hypothesis
+from scverdict.de.estimates import Estimates
+from scverdict.mixed import Fit
+from scverdict.mixed.gls import Solution
+from scverdict.run.outcome import Settings
+from scverdict.run.results import qvalues
 
 #: Power at a false discovery rate depends on how many genes change; this share is assumed.
 CHANGED_SHARE = 0.1
 WANTED_POWER = 0.8
-#: What the other genes add to a gene's own degrees of freedom for its variance.
-_PRIOR_DF = 8
+MOST_DONORS = 1000
+#: A gene is well expressed with this many counts in a typical sample of the pilot.
+WELL_EXPRESSED = 10
 #: The cells' noise is known nearly exactly, so its degrees of freedom only need to be many.
 _MOST_DF = 1000
-_MOST_GENES = 2000
-#: How far, in log counts, chance moves a gene across the filter's threshold.
-_FILTER_BLUR = 0.2
+#: What the other genes can add to a gene's own degrees of freedom for its variance.
+_PRIOR_DF = 2, 50
+_MOST_GENES = 400
 
 
 @dataclass(frozen=True)
-class Noise:
-    """The variance of a sample's log rate, for genes spread evenly over the range of expression.
+class Pilot:
+    """Two groups of a fitted cell type. A larger study repeats its design and its sizes of samples."""
 
-    Arrays are sides (reference, target) × genes, and the sampling terms are those of a sample of one cell.
-    """
+    fit: Fit
+    hypothesis: Hypothesis
+    #: Per sample: REFERENCE, TARGET or NEITHER.
+    side: Ints
+    #: Mixed's, for each gene of the fit.
+    estimates: Estimates
 
-    paired: bool
-    between: Floats
-    #: The part of the sampling variance that falls as the gene's rate rises, at the reference's rate.
-    shot: Floats
-    excess: Floats
-    #: Per gene, its mean count in a cell.
-    rate: Floats
-    #: The pilot's median cells per sample.
-    cells: float
-    #: Per tested gene, the smallest |log2 fold change| that the study itself would find 4 times in 5.
-    detectable: Floats
+    @cached_property
+    def _donors(self) -> list[Ints]:
+        return [np.unique(self.fit.design.donor[self.side == side]) for side in (REFERENCE, TARGET)]
+
+    @cached_property
+    def paired(self) -> bool:
+        reference, target = map(set, self._donors)
+        return 2 * len(reference & target) >= len(reference | target)
+
+    @cached_property
+    def donors(self) -> float:
+        """A side, in the study with equal sides that is as precise."""
+        return 2 / sum(1 / len(donors) for donors in self._donors)
+
+    @cached_property
+    def _counts(self) -> Floats:
+        """Samples × genes: the sums to expect if no gene changed."""
+        size = np.exp(self.fit.offset)
+        rate = np.exp(np.minimum(self.fit.design.matrix @ self.fit.coefficients, 50))
+        return np.outer(size, np.average(rate[self.side != NEITHER], 0, size[self.side != NEITHER]))
+
+    @cached_property
+    def _genes(self) -> Ints:
+        """Spread evenly over the range of expression, among the well expressed and among the rest."""
+        order = np.argsort(self._counts[0], kind="stable")
+        parts = order[~self._well_expressed[order]], order[self._well_expressed[order]]
+        return np.concatenate([part[:: max(-(-2 * len(part) // _MOST_GENES), 1)] for part in parts])
+
+    @cached_property
+    def _well_expressed(self) -> Flags:
+        typical = np.median(self._counts[self.side != NEITHER], axis=0)
+        return np.asarray(typical >= min(WELL_EXPRESSED, np.quantile(typical, 0.9)))
+
+    @cached_property
+    def weights(self) -> Floats:
+        """2 × the genes that stand for the rest: their shares of all genes, and of the well expressed."""
+        high = self._well_expressed[self._genes].astype(int)
+        stands_for = np.bincount(self._well_expressed, minlength=2)[high] / np.bincount(high)[high]
+        return np.array([stands_for / stands_for.sum(), high / high.sum()])
+
+    def _variances(self, sampling: Floats) -> Floats:
+        """2 × genes: the effect's variance in the pilot's design, and the share that is not from sampling."""
+        fit, genes = self.fit, self._genes
+        solution = Solution(fit.model, sampling, sampling, fit.variances[:, genes])
+        weights = np.pad(self.hypothesis.weights[0], (0, len(solution.covariance) - len(fit.design.matrix.T)))
+        of_effect = np.tensordot(weights, solution.covariance, 1)
+        influence = np.einsum("spg,pg->sg", solution.weighted, of_effect)
+        variance = weights @ of_effect
+        return np.array([variance, np.clip(1 - (influence**2 * sampling).sum(axis=0) / variance, 1e-6, 1)])
+
+    def _residual_df(self, donors: float) -> float:
+        if self.paired:
+            return donors - 1
+        levels = len(np.unique(self.fit.design.group))
+        return max(levels * donors - self.fit.design.matrix.shape[1], 1)
+
+    @cached_property
+    def _prior_df(self) -> Floats:
+        share = self._variances(self.fit.sampling_variance[:, self._genes])[1]
+        return np.clip(
+            _df_of(self.estimates)[self._genes] * share**2 - self._residual_df(self.donors), *_PRIOR_DF
+        )
+
+    @cached_property
+    def _chance_inflation(self) -> float:
+        """What the covariates add to the effect's variance, as far as chance explains their ties to it."""
+        matrix, weights = self.fit.design.matrix, self.hypothesis.weights[0]
+        adjusted = (np.linalg.lstsq(matrix.T, weights)[0] ** 2).sum()
+        plain = sum(1 / (self.side == side).sum() for side in (REFERENCE, TARGET))
+        covariates = matrix.shape[1] - len(np.unique(self.fit.design.group))
+        chance = 1 + covariates / max(self._residual_df(self.donors) - 1, 1)
+        return float(np.clip(adjusted / plain, 1, max(chance, 1)))
+
+    def plan(self, log2fc: float, cells_ratio: float) -> "Plan":
+        """With samples of `cells_ratio` times the pilot's cells. A gene that falls is counted less well."""
+        target, noise = self.side == TARGET, self.fit.noise
+        # As Mixed's test does, take the sampling variance a third of the way from the estimate to the null.
+        exponent = (target * 2 + 0.5 * (self.side != NEITHER))[:, None] / 3
+        up_and_down = [
+            self._variances(
+                noise.variance(self._counts[:, self._genes] * fold**exponent, self._genes) / cells_ratio
+            )
+            for fold in (2.0**log2fc, 2.0**-log2fc)
+        ]
+        variance, share = np.stack(up_and_down, axis=1)
+        return Plan(self, log2fc, variance * self.donors / self._chance_inflation, share)
+
+    def scaled(self, donors: int, variance: Floats, share: Floats) -> tuple[Floats, Floats]:
+        """The standard errors and Satterthwaite's df with so many donors a side."""
+        residual_df = self._residual_df(donors)
+        inflation = 1 + (self._chance_inflation - 1) * self._residual_df(self.donors) / max(residual_df, 1)
+        df = np.minimum((residual_df + self._prior_df) / share**2, _MOST_DF)
+        return np.sqrt(variance * inflation / donors), df
 
 
-def mixed_fit(comparison: Comparison) -> MixedFit:
-    return mixed.fit(observe(comparison, catalog.all_workflows()[catalog.DEFAULT]))
+@dataclass(frozen=True)
+class Plan:
+    """One size of change and of samples. Arrays are (up, down) × genes, for one donor a side."""
 
+    pilot: Pilot
+    log2fc: float
+    variance: Floats
+    between_share: Floats
 
-def noise_of(comparison: Comparison, fit: MixedFit) -> Noise:
-    design, rates = comparison.design, fit.rates
-    cells = np.bincount(comparison.sample)[:, None]
-    everyone = np.ones(len(cells), bool)
-    sides = [everyone, everyone] if design.side is None else [design.side == REFERENCE, design.side == TARGET]
-    rate = np.average(rates.rate, axis=0, weights=cells[:, 0])
-    genes = np.argsort(rate, kind="stable")[:: -(-len(rate) // _MOST_GENES)]
+    def power(self, donors: int, fdr: float, min_log2fc: float = 0.0) -> Floats:
+        """The shares of changed genes that are called: among all genes, and among the well expressed."""
+        error, df = self.pilot.scaled(donors, self.variance, self.between_share)
+        z = (self.log2fc - min_log2fc) * np.log(2) / error
+        # Benjamini-Hochberg's cut-off on p rises with the share of genes called, which is found by iteration.
+        found = np.ones(2)
+        for _ in range(12):
+            cutoff = fdr * CHANGED_SHARE * max(found[0], 1e-3) / (1 - fdr * (1 - CHANGED_SHARE))
+            critical = _critical(cutoff, df)
+            chance = ndtr((z - critical) / np.sqrt(1 + critical**2 / (2 * df))).mean(axis=0)
+            found, before = self.pilot.weights @ chance, found
+            if abs(found[0] - before[0]) < 1e-3 * before[0]:
+                break
+        return found
 
-    def by_side(values: Floats) -> Floats:
-        return np.array([values[side][:, genes].mean(axis=0) for side in sides])
-
-    return Noise(
-        paired=design.kind == "paired",
-        between=by_side(fit.between_variance),
-        shot=by_side(rates.shot * cells / rate),
-        excess=by_side(rates.excess * cells),
-        rate=rate[genes],
-        cells=float(np.median(cells[sides[0] | sides[1]])),
-        detectable=_detectable(fit),
-    )
-
-
-def power(noise: Noise, donors: int, cells: float, log2fc: float) -> float:
-    """The share of changed genes found at q < 0.05, with `donors` on each side (in all, if paired)."""
-    # Half of the genes go up and half down, and a gene that falls is counted less precisely.
-    fold = 2.0 ** np.array([[log2fc], [-log2fc]])
-    shot = noise.shot[0] + noise.shot[1] / fold
-    # A gene must first pass the filter, which takes about so many counts on its higher side.
-    tested = ndtr(np.log(cells * noise.rate * np.sqrt(np.maximum(fold, 1)) / LEAST_COUNT) / _FILTER_BLUR)
-    between = noise.between.sum(axis=0)
-    variance = between + (shot + noise.excess.sum(axis=0)) / cells
-    df = _degrees_of_freedom(donors - 1 if noise.paired else 2 * donors - 2, between / variance)
-    z = log2fc * np.log(2) / np.sqrt(variance / donors)
-    # Benjamini-Hochberg's cut-off on p rises with the share of genes called, which is found by iteration.
-    found = 1.0
-    for _ in range(12):
-        cutoff = ALPHA * CHANGED_SHARE * max(found, 1e-3) / (1 - ALPHA * (1 - CHANGED_SHARE))
-        critical = _critical(cutoff, df)
-        found = float((tested * ndtr((z - critical) / np.sqrt(1 + critical**2 / (2 * df)))).mean())
-    return found
-
-
-def _degrees_of_freedom(residual_df: int, between_share: Floats) -> Floats:
-    """Satterthwaite's: only the part of the variance that lies between samples is uncertain."""
-    return np.minimum((residual_df + _PRIOR_DF) / np.maximum(between_share, 1e-9) ** 2, _MOST_DF)
+    def donors_needed(self, fdr: float, min_log2fc: float = 0.0, expressed: bool = True) -> float:
+        """For `WANTED_POWER` over the well expressed genes, or over all; NaN if no number would do."""
+        sizes = range(2, MOST_DONORS + 1)
+        at = bisect_left(sizes, WANTED_POWER, key=lambda n: self.power(n, fdr, min_log2fc)[int(expressed)])
+        return sizes[at] if at < len(sizes) else np.nan
 
 
 def _critical(cutoff: float, df: Floats) -> Floats:
-    inverse = np.linspace(1 / _MOST_DF, 1 / _PRIOR_DF, 12)
-    return np.interp(1 / df, inverse, -stdtrit(1 / inverse, cutoff / 2))
+    """Student's two-sided quantile, in a closed form that is within a few percent from 3 df on."""
+    df = np.maximum(df, 3)
+    return np.sqrt(df * np.expm1(ndtri(cutoff / 2) ** 2 * (df - 1.5) / (df - 1) ** 2))
 
 
-def _detectable(fit: MixedFit) -> Floats:
-    """At the cut-off on p that the study's own calls reached, or that a first call would have needed."""
-    model = fit.design.model()
-    calls = (benjamini_hochberg(10.0**fit.log10_pvalue) < ALPHA).sum()
-    sampling = regress(model, fit.sample_effect, fit.sampling_variance).variance
-    df = _degrees_of_freedom(model.residual_df, np.maximum(1 - sampling / fit.standard_error**2, 0))
-    critical = _critical(ALPHA * max(calls, 1) / len(df), df)
-    return (critical + stdtrit(df, WANTED_POWER)) * fit.standard_error / np.log(2)
+def _df_of(estimates: Estimates) -> Floats:
+    """The degrees of freedom that give each gene its interval."""
+    assert estimates.interval is not None
+    df = np.geomspace(_MOST_DF, 1, 100)
+    return np.interp(
+        np.ptp(estimates.interval, axis=1) / 2 / estimates.standard_error, stdtrit(df, 0.975), df
+    )
+
+
+def detectable_change(estimates: Estimates, settings: Settings) -> Floats:
+    """Per gene, the smallest |log2 fold change| that the study itself would find 4 times in 5.
+
+    It is at the cut-off on p that the study's own calls reached, or that a first call would have needed.
+    """
+    assert estimates.standard_error is not None
+    fdr, min_log2fc = settings.fdr, settings.min_log2fc
+    calls = max((qvalues(estimates) < fdr).sum(), 1)
+    df = _df_of(estimates)
+    margin = _critical(fdr * calls / len(df), df) + _critical(2 * (1 - WANTED_POWER), df)
+    return np.asarray(min_log2fc + margin * estimates.standard_error)

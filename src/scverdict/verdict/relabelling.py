@@ -1,42 +1,75 @@
-"""Other ways in which the same samples could have been labelled."""
+"""Other ways in which the same samples could have been labelled, if a hypothesis held.
 
-from collections.abc import Callable
-from contextlib import suppress
+One column is moved, in all cell types at once. A unit is a donor, or all the donors of a batch where each
+batch has one level. Units with as many levels trade them whole, and each then deals its levels anew among its
+own samples. So unpaired donors trade labels, paired ones swap them, and a study with both kinds does both.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 
-from scverdict.arrays import Ints
-from scverdict.core.fixed_design import NEITHER, FixedDesign
+from scverdict.arrays import Flags, Ints
 from scverdict.errors import Skip
-from scverdict.study.design.labels import mean_by
+from scverdict.study.design.labels import Labels, alike, firsts, is_within
+from scverdict.study.design.plan import Plan
+from scverdict.study.design.questions import Question
 
-_TRIES_PER_RELABELLING = 20
-
-
-def relabellings(design: FixedDesign, most: int, rng: np.random.Generator) -> list[FixedDesign]:
-    """Up to `most` distinct relabellings. A mirror image is no new one, nor are the real labels."""
-    shuffle = _between_donors(design) or _reversing_trends(design) or _within_blocks(design)
-    seen, found = {_pattern(design)}, []
-    for _ in range(most * _TRIES_PER_RELABELLING):
-        other = design.relabelled(shuffle(rng))
-        if (pattern := _pattern(other)) in seen:
-            continue
-        seen.add(pattern)
-        with suppress(Skip):
-            if other.model().residual_df > 0:
-                found.append(other)
-        if len(found) == most:
-            break
-    return found
+#: Four donors seen in both conditions give 7, and three against three give 9.
+LEAST_RELABELLINGS = 6
+_DRAWS = 100
 
 
-def _pattern(design: FixedDesign) -> frozenset[bytes]:
-    """What the test would compare, which is the same for a mirror image."""
-    terms = np.column_stack([design.structure, design.tested / np.ptp(design.tested)])
-    terms -= mean_by(design.block, terms, np.ones(len(terms), int))[design.block]
-    rest = terms[:, -1] - terms[:, :-1] @ np.linalg.lstsq(terms[:, :-1], terms[:, -1], rcond=1e-9)[0]
-    return frozenset((np.round(side, 7) + 0.0).tobytes() for side in (rest, -rest))
+class Relabeller:
+    """Only the rows in `order` take part. Draws follow that order, and not the labels."""
+
+    def __init__(self, plan: Plan, labels: Labels, question: Question, order: Ints | None = None) -> None:
+        self._labels = labels
+        self._order = order = np.arange(len(labels.table)) if order is None else order
+        variables = labels.variables.iloc[order]
+        codes = {name: alike(column.array) for name, column in variables.items()}
+        unit = alike(labels.table["donor"].to_numpy()[order])
+        # Of an interaction, the column that differs between donors moves: swapping the other within donors
+        # would turn each donor's own response into noise.
+        factor = min(question.tested, key=lambda one: not is_within(unit, codes[one.column]))
+        self.column, ordered = factor.column, factor not in plan.coding.levels
+        level, movable = codes[self.column], np.ones(len(order), bool)
+        if ordered:
+            level = np.unique(variables[self.column], return_inverse=True)[1]
+        else:
+            asked = [code for group in question.groups for code in group.levels.get(factor, ())]
+            movable = np.isin(plan.coding.codes(factor, variables), asked)
+
+        batches = [alike(labels.table["batch"].to_numpy()[order])]
+        batches += [alike(*(codes[f.column] for f in by)) for _, by in plan.coding.formula.random]
+        mixed = []
+        for batch in batches:
+            if is_within(alike(batch[movable]), level[movable]):
+                unit = _joined(unit, batch, movable)
+            else:
+                mixed.append(batch)
+        #: Per row of the labels.
+        self.unit = np.zeros(len(labels.table), int)
+        self.unit[order] = unit
+        others = [codes[one.column] for one in question.factors if one.column != self.column]
+        for kept in ([*others, *mixed], others):
+            self._slots = _Slots(unit, level, movable, _strata(unit, kept), ordered)
+            #: How many other labellings there are, counted up to `LEAST_RELABELLINGS`.
+            self.ways = self._slots.count()
+            if self.ways == LEAST_RELABELLINGS:
+                break
+
+    def draw(self, rng: np.random.Generator) -> Labels:
+        """Neither the real labels nor their mirror image."""
+        source = np.arange(len(self.unit))
+        source[self._order] = self._order[self._slots.other(rng)]
+        variables = self._labels.variables.copy()
+        variables[self.column] = variables[self.column].array[source]
+        return replace(self._labels, variables=variables)
 
 
 def shuffled_within(group: Ints, rng: np.random.Generator) -> Ints:
@@ -46,51 +79,67 @@ def shuffled_within(group: Ints, rng: np.random.Generator) -> Ints:
     return source
 
 
-def _within_blocks(design: FixedDesign) -> Callable[[np.random.Generator], Ints]:
-    """Swap within donors if paired, else within batches. Samples of other conditions keep their labels."""
-    keys = pd.DataFrame({"block": design.block})
-    if design.side is not None:
-        keys["other"] = np.where(design.side == NEITHER, np.arange(len(keys)), -1)
-    elif "interaction" in design.samples:
-        keys["condition"] = design.samples["condition"]
-    group = keys.groupby(list(keys)).ngroup().to_numpy()
-    return lambda rng: shuffled_within(group, rng)
+def _joined(unit: Ints, batch: Ints, rows: Flags) -> Ints:
+    """Units that share a batch in these rows become one."""
+    size = unit.max() + batch.max() + 2
+    links = coo_array((np.ones(rows.sum()), (unit[rows], unit.max() + 1 + batch[rows])), shape=(size, size))
+    return np.asarray(pd.factorize(connected_components(links, directed=False)[1][unit])[0])
 
 
-def _reversing_trends(design: FixedDesign) -> Callable[[np.random.Generator], Ints] | None:
-    """For a number that varies within donors, reverse it in some of them.
-
-    Shuffling it would turn each donor's own trend into noise, and hide that donors' trends differ.
-    """
-    if design.kind != "paired" or design.side is not None or "interaction" in design.samples:
-        return None
-    rising, falling = (np.lexsort((sign * design.tested, design.donor)) for sign in (1, -1))
-
-    def shuffle(rng: np.random.Generator) -> Ints:
-        source = np.empty(len(rising), int)
-        source[rising] = np.where(rng.random(len(rising))[design.donor[rising]] < 0.5, rising, falling)
-        return source
-
-    return shuffle
+def _strata(unit: Ints, columns: Sequence[Ints]) -> Ints:
+    """Per unit. A column that varies within most units, such as the visit, divides none of them."""
+    first = firsts(unit)
+    steady = (one for one in columns if (np.bincount(unit, one != one[first][unit]) > 0).mean() < 0.5)
+    return alike(np.zeros(len(first)), *(one[first] for one in steady))
 
 
-def _between_donors(design: FixedDesign) -> Callable[[np.random.Generator], Ints] | None:
-    """For an interaction of a factor within donors with one between them, trade the latter among donors.
+class _Slots:
+    """A slot is one level of one unit, with all its rows. They are sorted by unit, and then by level."""
 
-    Swapping within donors would turn the main effect of the other factor into noise.
-    """
-    if "interaction" not in design.samples or design.kind != "paired":
-        return None
-    levels = design.samples.groupby(design.donor)[["condition", "interaction"]].nunique().max()
-    if levels.min() > 1:
-        return None
-    within = design.samples[levels.idxmax()]
-    rows = [samples.sort_values().index.to_numpy() for _, samples in within.groupby(design.donor)]
-    alike = pd.factorize(pd.Series([tuple(within[own]) for own in rows]))[0]
+    def __init__(self, unit: Ints, level: Ints, movable: Flags, stratum: Ints, ordered: bool) -> None:
+        self._movable, self._ordered = movable, ordered
+        keys = unit.astype(np.int64) * (level.max() + 1) + level
+        _, first, self._slot = np.unique(keys[movable], return_index=True, return_inverse=True)
+        self._row = np.flatnonzero(movable)[first]
+        self._level = level[self._row]
+        units, self._start, self._unit, self._size = np.unique(
+            unit[self._row], return_index=True, return_inverse=True, return_counts=True
+        )
+        self._alike = stratum[units] * (self._size.max() + 1) + self._size
+        self._real = self._pattern(np.arange(len(first)))
 
-    def shuffle(rng: np.random.Generator) -> Ints:
-        source = np.empty(len(within), int)
-        source[np.concatenate(rows)] = np.concatenate([rows[donor] for donor in shuffled_within(alike, rng)])
-        return source
+    def count(self) -> int:
+        rng, seen = np.random.default_rng(0), {self._real}
+        for _ in range(_DRAWS):
+            seen.add(self._pattern(self._draw(rng)))
+            if len(seen) > LEAST_RELABELLINGS:
+                break
+        return len(seen) - 1
 
-    return shuffle
+    def other(self, rng: np.random.Generator) -> Ints:
+        """For each row, one whose level it takes."""
+        for _ in range(_DRAWS):
+            if self._pattern(drawn := self._draw(rng)) != self._real:
+                source = np.arange(len(self._movable))
+                source[self._movable] = self._row[drawn][self._slot]
+                return source
+        raise Skip("the samples cannot be labelled in any other way")
+
+    def _draw(self, rng: np.random.Generator) -> Ints:
+        """For each slot, the one whose level it takes."""
+        start = self._start[self._unit]
+        if self._ordered:
+            # Shuffling would turn each donor's own trend into noise, and hide that donors' trends differ.
+            rising = np.arange(len(start)) - start
+            reverse = rng.random(len(self._start)) < 0.5
+            place = np.where(reverse[self._unit], self._size[self._unit] - 1 - rising, rising)
+        else:
+            place = shuffled_within(self._unit, rng) - start
+        return np.asarray(self._start[shuffled_within(self._alike, rng)][self._unit] + place)
+
+    def _pattern(self, drawn: Ints) -> bytes:
+        """What a test would compare, which is the same for a mirror image."""
+        level = self._level[drawn]
+        if self._ordered:
+            return bytes(min(level.tobytes(), (self._level.max() - level).tobytes()))
+        return bytes(pd.factorize(level)[0].tobytes())

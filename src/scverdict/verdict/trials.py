@@ -1,139 +1,243 @@
-"""Versions of the user's own data in which the truth is known: a null, with spike-ins thinned into it."""
+"""Versions of the user's own samples in which the truth is known: a null, with changes planted in it."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Literal
+from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csc_array
 
 from scverdict.arrays import Flags, Floats, Ints
-from scverdict.core.design import Design, Hypothesis, RandomTerm
-from scverdict.core.fixed_design import FixedDesign
 from scverdict.core.inquiry import Inquiry
-from scverdict.core.model import build_model
-from scverdict.core.summary import Summary
-from scverdict.core.sums import detected_by_group, sum_by_group
-from scverdict.de.mixed import MixedFit
-from scverdict.de.mixed.regression import regress
+from scverdict.core.span import Span
 from scverdict.errors import Skip
-from scverdict.recipes import Recipe
-from scverdict.simulate.thinning import keep_for, thin
-from scverdict.study.comparison import Comparison
-from scverdict.study.design.labels import indicators
-from scverdict.study.gene_filter import testable_genes
-from scverdict.verdict.effects import Effects, spike_ins
-from scverdict.verdict.relabelling import relabellings, shuffled_within
+from scverdict.run.outcome import Settings
+from scverdict.study.design.labels import Labels
+from scverdict.study.design.questions import Question
+from scverdict.study.study import Outline, Study
+from scverdict.verdict.excerpts import Excerpt, Excerpts
+from scverdict.verdict.plain_fit import PlainFit, pattern_of
+from scverdict.verdict.planting import LN2, like_real, reach, thinned_sums, with_sums
+from scverdict.verdict.relabelling import LEAST_RELABELLINGS, Relabeller
+from scverdict.verdict.scorecard import NULLS, Null
 
-#: "relabelled": whole samples trade labels. "redrawn": the real labels, with new sample effects from each
-#: condition's fitted variance. "shuffled": cells trade samples, so that no sample differs from another.
-Null = Literal["relabelled", "redrawn", "shuffled"]
-NULLS: tuple[Null, ...] = ("relabelled", "redrawn", "shuffled")
+#: A trial keeps every donor, and of the cell types and genes as many as make about so many sums.
+_SUMS, _CELL_TYPES, _GENES = 100_000, (3, 6), (500, 2000)
+#: Of "the rest" that a level is compared with.
+_OTHER_LEVELS = 20
+#: A gene with fewer counts in a cell type is one that no workflow could find there.
+LEAST_COUNTS = 10
+_ATTEMPTS = 20
+NO_REPLICATES = "without replicates, the trials cannot show whether the genes would hold in another sample"
 
-MOST_TRIALS = 32
-#: Trials keep every cell, since pseudoreplication grows with their number, but need only so many genes.
-_MOST_GENES, _LEAST_GENES, _MOST_NONZEROS = 2000, 1000, 10_000_000
-#: Thinning can only take away, so one large redrawn effect would empty the gene in all other samples.
-_LARGEST_REDRAW = 1.5
+
+@dataclass(frozen=True)
+class Cast:
+    """What a trial is made of."""
+
+    question: Question
+    #: Outlines of that question, and rows of the study's samples and genes.
+    outlines: list[int]
+    kept: Flags
+    genes: Ints
 
 
 @dataclass(frozen=True)
 class Trial:
-    comparison: Comparison
-    #: Per gene of the comparison, its spiked effect; 0 for the rest.
-    truth: Floats
+    question: Question
+    #: Of all the study's samples.
+    labels: Labels
+    genes: Ints
+    #: One entry for each cell type in the trial.
+    outlines: list[int]
+    inquiries: list[Inquiry]
+    #: Over `genes`: the planted effect (of a joint test, its size), or 0.
+    truths: list[Floats]
 
 
+def plan_trials(study: Study, settings: Settings) -> list["Trials"]:
+    """One for each family of comparisons that are judged together: like contrasts, in all cell types."""
+    excerpts = Excerpts(study)
+    families: dict[tuple[object, ...], list[int]] = {}
+    for index, outline in enumerate(study.outlines):
+        question = excerpts.questions[outline.contrast]
+        alike = question.tested, question.against_rest, len(question.groups), len(question.weights)
+        kind = outline.design.cells_are_replicates, bool(obstacle_in(study, outline, question))
+        families.setdefault((*alike, *kind), []).append(index)
+    return [Trials(excerpts, excerpts.largest_first(indices), settings) for indices in families.values()]
+
+
+def obstacle_in(study: Study, outline: Outline, question: Question) -> str:
+    """Why no workflow can be judged here, if so."""
+    if outline.design.cells_are_replicates:
+        return NO_REPLICATES
+    rows, donor = outline.rows[outline.compared], outline.design.donor
+    if (ways := Relabeller(study.plan, study.labels.take(rows), question).ways) >= LEAST_RELABELLINGS:
+        return ""
+    donors = f"{len(np.unique(donor[outline.compared]))} {'paired ' * (outline.kind == 'paired')}donors"
+    if outline.side is not None and outline.kind != "paired":
+        donors = "{} donors against {}".format(*(len(np.unique(donor[outline.side == k])) for k in (1, 0)))
+    return (
+        f"{donors} are too few to judge, as their labels can be dealt in only {ways} other "
+        f"way{'s' * (ways != 1)}: a verdict needs 3 unpaired donors a side, or 4 paired ones"
+    )
+
+
+@dataclass(frozen=True, eq=False)
 class Trials:
-    """Each trial follows from the comparison's seed, its null and its number alone."""
+    """Each trial follows from the study's seed, its null and its number alone."""
 
-    def __init__(self, comparison: Comparison, fit: MixedFit, recipe: Recipe) -> None:
-        rng = np.random.default_rng([comparison.seed, len(NULLS)])
-        counts, design = comparison.counts, comparison.design
-        affordable = int(np.clip(_MOST_NONZEROS * counts.shape[1] / counts.nnz, _LEAST_GENES, _MOST_GENES))
-        self._genes = np.sort(rng.permutation(counts.shape[1])[:affordable])
-        self._base = comparison.with_counts(
-            counts[:, self._genes], gene_rows=comparison.gene_rows[self._genes]
-        )
-        self._recipe = recipe
-        self._effects = Effects.learn(fit.effect, fit.standard_error)
-        self._sampling = fit.sampling_variance[:, self._genes]
-        self._between = fit.between_variance[:, self._genes]
-        self._residual = regress(
-            design.model(), fit.sample_effect[:, self._genes], self._sampling + self._between
-        ).residual
-        self.relabellings = [] if design.kind == "cells" else relabellings(design, MOST_TRIALS, rng)
+    excerpts: Excerpts
+    #: The largest first.
+    outlines: list[int]
+    settings: Settings
+
+    @property
+    def study(self) -> Study:
+        return self.excerpts.study
+
+    @cached_property
+    def obstacle(self) -> str:
+        outline = self.study.outlines[self.outlines[0]]
+        return obstacle_in(self.study, outline, self.excerpts.questions[outline.contrast])
+
+    @cached_property
+    def _by_contrast(self) -> list[list[int]]:
+        found: dict[str, list[int]] = {}
+        for index in self.outlines:
+            found.setdefault(self.study.outlines[index].contrast, []).append(index)
+        return list(found.values())
+
+    def random(self, kind: Null | None, number: int) -> np.random.Generator:
+        return np.random.default_rng([self.study.seed, NULLS.index(kind) if kind else len(NULLS), number])
+
+    def cast(self, rng: np.random.Generator, most_types: int | None = None) -> Cast:
+        """One contrast, some of its cell types, and some genes."""
+        every = rng.permutation(self._by_contrast[rng.integers(len(self._by_contrast))]).tolist()
+        outlines = [self.study.outlines[index] for index in every]
+        question = self.excerpts.questions[outlines[0].contrast]
+        kept = self._kept(question, rng)
+        samples = np.mean([kept[outline.rows].sum() for outline in outlines])
+        n_types = min(most_types or int(np.clip(_SUMS / _GENES[0] / samples, *_CELL_TYPES)), len(every))
+        seen = np.max([self.excerpts.gene_totals(outline) for outline in outlines[:n_types]], axis=0)
+        genes = rng.permutation(np.flatnonzero(seen >= min(LEAST_COUNTS, seen.max())))
+        genes = genes[: int(np.clip(_SUMS / n_types / samples, *_GENES))]
+        return Cast(question, every[:n_types], kept, self.with_reference(genes))
+
+    def with_reference(self, genes: Ints) -> Ints:
+        reference = self.settings.reference
+        return np.union1d(genes, genes if reference is None else reference[: _GENES[0]])
+
+    def _kept(self, question: Question, rng: np.random.Generator) -> Flags:
+        """Every sample, unless the question sets one level against very many."""
+        coding, order = self.study.plan.coding, self.excerpts.order
+        if not question.against_rest:
+            return np.ones(len(order), bool)
+        (factor,) = question.tested
+        code, own = coding.codes(factor, self.study.labels.variables), question.groups[0].levels[factor]
+        others = [one for one in dict.fromkeys(code[order]) if one not in own]
+        return np.isin(code, [*own, *rng.permutation(others)[:_OTHER_LEVELS]])
+
+    def relabeller(self, cast: Cast) -> Relabeller:
+        order = self.excerpts.order
+        return Relabeller(self.study.plan, self.study.labels, cast.question, order[cast.kept[order]])
+
+    def relabelled(self, number: int) -> tuple[Question, Labels]:
+        cast = self.cast(rng := self.random("relabelled", number))
+        return cast.question, self.relabeller(cast).draw(rng)
 
     def make(self, null: Null, number: int) -> Trial:
-        """A relabelling may serve again, with other spike-ins. `Skip` if thinning leaves a sample empty."""
-        base = self._base
-        rng = np.random.default_rng([base.seed, NULLS.index(null), number])
-        design = self.relabellings[number % len(self.relabellings)] if null == "relabelled" else base.design
-        real, similar = self._effects.draw(rng)[self._genes], self._effects.draw_visible(rng)[self._genes]
-        truth = spike_ins(similar, base.sums.sum(axis=0), float(np.ptp(design.tested)), rng)
-        change = -np.outer(base.design.tested, real)
-        counts = base.counts
+        """Or `Skip`."""
+        rng = self.random(null, number)
+        return self._trial(self.cast(rng), null, rng, planted=True)
+
+    def unchanged(self, number: int, genes: Ints | None = None, most_types: int | None = None) -> Trial:
+        """A relabelled trial in which nothing is planted. `genes` must rise."""
+        cast = self.cast(rng := self.random("relabelled", number), most_types)
+        return self._trial(cast if genes is None else replace(cast, genes=genes), "relabelled", rng, False)
+
+    def _trial(self, cast: Cast, null: Null, rng: np.random.Generator, planted: bool) -> Trial:
+        labels, scenes = self.scenes(cast, null, rng)
+        truths = self.truths(scenes, cast.genes, rng) * planted
         if null == "redrawn":
-            change += self._redraw(real, rng)
-        elif null == "shuffled":
-            counts, change = self._shuffle(_changed(counts, base.sample, change, rng), rng), 0 * change
-        counts = _changed(counts, base.sample, change + np.outer(design.tested, truth), rng)
-        # Thinning evens out a gene's mean, but not its shape. Under the real labels, what it leaves of a real
-        # effect would count as false, so those trials keep to the genes that are drawn as unchanged.
-        usable = real == 0 if null == "redrawn" else np.ones(len(real), bool)
-        return self._as_prepared(counts, design, truth, usable)
+            unit = self.relabeller(cast).unit
+            signs = rng.choice([-1.0, 1.0], unit.max() + 1)[unit]
+        inquiries = []
+        for scene, truth in zip(scenes, truths, strict=True):
+            inquiry, change = scene.new.inquiry, scene.pattern @ truth
+            if null == "redrawn":
+                sums = scene.fit.redrawn(scene.weights, signs[scene.new.rows], change, rng)
+            else:
+                sums = thinned_sums(inquiry.summary.sums, change - scene.real_effects(rng), rng)
+            if not sums.any(axis=1).all():
+                raise Skip("a sample has no counts left")
+            inquiries.append(replace(inquiry, summary=with_sums(inquiry.summary, sums)))
+        outlines = [scene.new.index for scene in scenes]
+        return Trial(cast.question, labels, cast.genes, outlines, inquiries, list(map(signed_size, truths)))
 
-    def _redraw(self, real: Floats, rng: np.random.Generator) -> Floats:
-        """What to add to each sample's log rate to trade its own deviation for a new one."""
-        design, total = self._base.design, self._sampling + self._between
-        # The estimate's error, given the drawn effect, is part of the samples' deviations too.
-        error = self._effects.estimate[self._genes] - real
-        deviation = self._residual + np.outer(design.tested - design.tested.mean(), error)
-        own = rng.normal(deviation * self._between / total, np.sqrt(self._between * self._sampling / total))
-        return np.clip(rng.normal(0, np.sqrt(self._between)) - own, -_LARGEST_REDRAW, _LARGEST_REDRAW)
+    def scenes(self, cast: Cast, null: Null, rng: np.random.Generator) -> tuple[Labels, list["Scene"]]:
+        """The trial's labels, and those of its cell types that can be tested under them."""
+        real = list(self._real(cast))
+        if real and null != "relabelled":
+            return self.study.labels, [Scene(one, one) for one in real]
+        relabeller = self.relabeller(cast)
+        for _ in range(_ATTEMPTS):
+            labels, scenes = relabeller.draw(rng), []
+            for one in real:
+                with suppress(Skip):
+                    scenes.append(Scene(one, self.excerpts.relabelled(one, labels)))
+            if scenes:
+                return labels, scenes
+        raise Skip("the samples cannot be tested under other labels")
 
-    def _shuffle(self, counts: csc_array, rng: np.random.Generator) -> csc_array:
-        base = self._base
-        block = (
-            base.design.block[base.sample] * (int(base.batch.max()) + 1)
-            + base.batch * base.design.has_batches
+    def _real(self, cast: Cast) -> Iterator[Excerpt]:
+        for index in cast.outlines:
+            with suppress(Skip):
+                yield self.excerpts.of(index, cast.kept, cast.genes)
+
+    def truths(self, scenes: Sequence["Scene"], genes: Ints, rng: np.random.Generator) -> Floats:
+        """Cell types × the hypothesis's rows × genes. Among three types or more, the first has none."""
+        pattern, totals = (
+            scenes[0].pattern,
+            sum(scene.new.inquiry.summary.sums.sum(axis=0) for scene in scenes),
         )
-        return csc_array(counts.tocsr()[shuffled_within(block, rng)])
-
-    def _as_prepared(self, counts: csc_array, design: FixedDesign, truth: Floats, usable: Flags) -> Trial:
-        """Filter the genes and drop empty cells, as was done for the real data."""
-        base = self._base
-        sums, detected = (
-            tally(counts, base.sample, len(design.tested)) for tally in (sum_by_group, detected_by_group)
-        )
-        with np.errstate(invalid="ignore"):
-            genes = usable & testable_genes(sums, detected, design, self._recipe)
-        if not (sums @ genes).all():
-            raise Skip("a sample has no counts left")
-        trial = base.with_counts(counts[:, genes], design=design, gene_rows=base.gene_rows[genes])
-        trial = trial.without_empty_cells()
-        return Trial(replace(trial, inquiry=_inquiry(trial)), truth[genes])
+        posteriors = [scene.fit.posteriors(scene.weights) for scene in scenes]
+        effects = like_real(posteriors, pattern, np.asarray(totals >= np.median(totals)), rng)
+        effects += np.sign(effects) * self.settings.min_log2fc * LN2
+        if self.settings.reference is not None:
+            effects[:, np.isin(genes, self.settings.reference)] = 0
+        quiet = int(len(scenes) > 2)
+        reached = np.pad(reach(len(scenes) - quiet, len(genes), rng), ((quiet, 0), (0, 0)))
+        return np.asarray(reached[:, None] * effects)
 
 
-def _changed(counts: csc_array, sample: Ints, log_change: Floats, rng: np.random.Generator) -> csc_array:
-    return thin(counts, sample, keep_for(log_change / np.log(2)), rng)
+def signed_size(effects: Floats) -> Floats:
+    return effects[0] if len(effects) == 1 else np.abs(effects).max(axis=0)
 
 
-def _inquiry(trial: Comparison) -> Inquiry:
-    """The trial's counts and labels, for the workflows that need no cells."""
-    fixed, total, n = trial.design, trial.totals[0], len(trial.sums)
-    squares = sum_by_group(trial.counts.power(2), trial.sample, n, 1 / total)
-    cells, total_squares = (np.bincount(trial.sample, total**power, n).astype(float) for power in (0, 2))
-    model, paired = (
-        build_model(fixed.tested, None, np.hstack([fixed.structure, fixed.adjusters])),
-        fixed.kind == "paired",
-    )
-    blocks = (RandomTerm("block", indicators(fixed.block)),) if fixed.block.any() else ()
-    group = np.zeros(n, int) if fixed.side is None else np.unique(fixed.side, return_inverse=True)[1]
-    names = tuple(map(str, range(model.n_terms)))
-    design = Design(
-        "", fixed.samples, model.matrix(), names, fixed.donor, group, blocks if paired else (),
-        () if paired else blocks, fixed.kind == "cells", names,
-    )  # fmt: skip
-    hypothesis = Hypothesis("", "", np.eye(model.n_terms)[-1:], frozenset(names), two_groups=trial.two_groups)
-    summary = Summary(trial.gene_rows, trial.sums, cells, squares, total_squares)
-    return Inquiry(summary, design, (hypothesis,), trial.seed, filtered=True)
+@dataclass(frozen=True)
+class Scene:
+    """One cell type of a trial, under the real labels and under the trial's."""
+
+    real: Excerpt
+    new: Excerpt
+
+    @cached_property
+    def fit(self) -> PlainFit:
+        return PlainFit(self.real.inquiry.summary.sums, self.real.inquiry.design)
+
+    @property
+    def weights(self) -> Floats:
+        return self.real.inquiry.hypotheses[0].weights
+
+    @property
+    def pattern(self) -> Floats:
+        return pattern_of(self.new.inquiry.design.matrix, self.new.inquiry.hypotheses[0].weights)
+
+    def real_effects(self, rng: np.random.Generator) -> Floats:
+        """Samples × genes: all that the moved labels do, which would pass for noise if it stayed."""
+        real, new, rows = self.real.inquiry.design, self.new.inquiry.design, self.weights
+        if real.coefficients == new.coefficients:
+            moved = new.matrix - real.matrix
+            rows = np.vstack([rows, moved[np.sort(np.unique(moved, axis=0, return_index=True)[1])]])
+        return self.fit.drawn_effects(rows[Span(rows.T).adds], rng)

@@ -6,7 +6,7 @@ import pandas as pd
 
 from scverdict.report.analysis.outputs import Compared, Outputs
 from scverdict.report.blocks import Text
-from scverdict.report.planning import donors_in_words
+from scverdict.report.power import donors_in_words
 from scverdict.report.words import counted, joined
 
 #: With more contrasts than this, one sentence covers them all.
@@ -63,7 +63,7 @@ def _change(compared: Compared) -> tuple[str, str]:
 def trust(outputs: Outputs, summary: pd.DataFrame) -> Iterator[Text]:
     """One statement for each verdict that the chosen workflow got, the gravest first."""
     test = f"The test, named {outputs.chosen},"
-    for verdict in ("error", "fail", "undetermined", "pass"):
+    for verdict in ("fail", "undetermined", "pass"):
         if (rows := summary[summary["verdict"] == verdict]).empty:
             continue
         where, reason = _where(outputs, rows, summary), rows["reason"].mode()[0]
@@ -81,7 +81,7 @@ def trust(outputs: Outputs, summary: pd.DataFrame) -> Iterator[Text]:
         else:
             leads = f", so treat the genes{there} as leads to confirm" if rows["called"].any() else ""
             text = f"{test} could not be checked on these data{where}{leads}. {reason}"
-            yield Text(text, "bad" if verdict == "error" else "caution")
+            yield Text(text, "caution")
         test = "The test"
     if outputs.record["exploratory"]:
         yield Text(_EXPLORATORY, "caution")

@@ -48,7 +48,6 @@ VERDICTS = {
     "pass": "In trials on these data, the test kept false genes rare.",
     "undetermined": "The trials could not tell, mostly for want of donors. Treat the genes as leads.",
     "fail": "In trials on these data, too many of its genes were false.",
-    "error": "The trials crashed, so nothing is known.",
 }
 
 

@@ -6,7 +6,7 @@ import pandas as pd
 
 from scverdict.catalog import FAMILIAR
 from scverdict.report.analysis.outputs import Compared, Outputs
-from scverdict.report.planning import donors_in_words
+from scverdict.report.power import donors_in_words
 from scverdict.report.words import counted, fold
 
 _NAMED_GENES = 3

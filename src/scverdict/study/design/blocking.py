@@ -104,11 +104,10 @@ class Layout:
         for member, name in zip(self.member, samples["sample"], strict=True):
             if member >= 0:
                 names[member].append(name)
-        table = samples.iloc[self.first].filter(
-            ["sample", "donor", "condition", "batch", "cells", "interaction"]
-        )
+        shown = ("sample", "donor", "condition", "batch", "cells", "interaction")
+        table = {name: samples[name].array[self.first] for name in shown if name in samples}
         cells = self.sum(samples["cells"].to_numpy()).astype(int)
-        return table.assign(sample=list(map(" + ".join, names)), cells=cells).reset_index(drop=True)
+        return pd.DataFrame(table | {"sample": list(map(" + ".join, names)), "cells": cells})
 
     def terms(self, hypothesis: Hypothesis) -> tuple[Floats, Floats, Floats]:
         """Sums × terms: those that every model needs, the adjusters, and the tested ones."""
