@@ -64,7 +64,7 @@ def main(folder: Path, picture: str | None) -> None:
             page = browser.new_page(viewport={"width": 1200, "height": 1250}, offline=True)
             start = time.perf_counter()
             page.goto(report.resolve().as_uri() + ("" if picture else "#at=genes"), wait_until="commit")
-            page.wait_for_function("document.querySelector('.js-plotly-plot .point')")
+            page.wait_for_selector(".js-plotly-plot .point", state="attached")
             openings.append(time.perf_counter() - start)
         page.wait_for_load_state()
         page.evaluate("painted().then(drawNear)")

@@ -69,7 +69,7 @@ class Tabs:
 class Explorer:
     """Figures and tables of genes, which the page's scripts make from a store of data."""
 
-    #: Named pieces, each unpacked when it is first needed.
+    #: Named pieces in gzip format, each unpacked when it is first needed.
     store: Mapping[str, bytes]
     #: Of the gene table's headings and flags.
     meanings: Mapping[str, str]

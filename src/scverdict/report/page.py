@@ -50,13 +50,15 @@ def _styles(frame: pd.DataFrame) -> list[str]:
     ]
 
 
-def _packed(data: bytes) -> str:
-    return Markup(base64.b64encode(gzip.compress(data, 2, mtime=0)).decode("ascii"))
+def _as_text(packed: bytes) -> str:
+    return Markup(base64.b64encode(packed).decode("ascii"))
 
 
 @cache
 def _plotly() -> str:
-    return _packed(files("plotly").joinpath("package_data/plotly.min.js").read_bytes())
+    return _as_text(
+        gzip.compress(files("plotly").joinpath("package_data/plotly.min.js").read_bytes(), 4, mtime=0)
+    )
 
 
 def render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
@@ -80,7 +82,7 @@ def render(title: str, subtitle: str, sections: Sequence[Section]) -> str:
         title=title,
         subtitle=subtitle,
         sections={one.title.lower().replace(" ", "-"): one for one in sections if one.blocks},
-        store={"plotly": _plotly(), **{name: _packed(data) for one in stores for name, data in one.items()}},
+        store={"plotly": _plotly(), **{name: _as_text(data) for one in stores for name, data in one.items()}},
         theme={"template": TEMPLATE, "colours": COLOURS},
         scripts=[(assets / name).read_text(encoding="utf-8") for name in (*scripts, "page/start.js")],
     )

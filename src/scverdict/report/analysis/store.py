@@ -4,13 +4,14 @@
     results/K  Comparison K's rows of genes.tsv, rounded as the page shows them. A column is a 32-bit code
                per row, stored as four runs of one byte each, which compress far better.
     lines/K    Its called genes, and as many others as there is room for, as the text of genes.tsv.
-    values/B   A block of genes. Per gene and cell type: two bytes that bound its log2(1 + CPM), and a
-               byte per sample that places the sample between those.
+    values/B   A block of genes. Per gene and cell type: three bytes for its lowest log2(1 + CPM), the span
+               up to its highest, and the number of steps in that span; and a byte per sample for its step.
 
 Genes are numbered by their best rank in any comparison.
 """
 
 import json
+import zlib
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -24,21 +25,23 @@ from scverdict.report.analysis.outputs import Compared, Outputs
 from scverdict.report.blocks import Explorer
 from scverdict.run.tables import table_text
 
-#: These keep a study of 20 cell types, 80 samples and 15,000 genes under 25 MB.
-_EXACT_ROWS, _VALUE_BITS, _MOST_VALUES = 20_000, 60e6, 25e6
-_LEAST_STEPS = 15
+#: The values get what room the rest leaves of this, which keeps the page under 25 MB where that can be done.
+_ROOM = 15.5e6
+_EXACT_ROWS, _MOST_VALUES = 20_000, 25e6
+#: The finest that fit are taken. A gene has at least the second where it is called.
+_STEPS, _STEPS_IF_CALLED = (255, 127, 63, 31, 23, 15, 11, 9, 7, 5), 31
 _BLOCK_SIZE = 256
 #: Bounds are in twelfths of a doubling, so a byte reaches past a million counts per million.
 _BOUND_SCALE = 12
-_DIGITS = 3
 
 
 @dataclass(frozen=True)
 class _Column:
     name: str
     heading: str
-    #: Without, three significant digits are kept.
     decimals: int | None = None
+    #: Significant ones, where there are no `decimals`.
+    digits: int = 3
 
 
 _SHOWN = (
@@ -48,9 +51,9 @@ _SHOWN = (
     _Column("log2fc_shrunken", "Shrunken", 2),
     _Column("pvalue", "p"),
     _Column("qvalue", "q"),
-    _Column("qvalue_own", "q, this type alone"),
-    _Column("edger_qvalue", "edgeR q"),
-    _Column("mean_expression", "Mean count"),
+    _Column("qvalue_own", "q, this type alone", digits=2),
+    _Column("edger_qvalue", "edgeR q", digits=2),
+    _Column("mean_expression", "Mean count", digits=2),
     _Column("detected_reference", "Detected in {0}", 2),
     _Column("detected_target", "Detected in {1}", 2),
 )
@@ -69,14 +72,16 @@ def explorer(outputs: Outputs, opened: int) -> Explorer:
     store, comparisons = {}, []
     for index, (compared, block) in enumerate(zip(outputs.comparisons, blocks, strict=True)):
         exact = (block["called"] | ((~block["called"]).cumsum() <= max(room, 100))).to_numpy()
-        store[f"lines/{index}"] = table_text(block[exact]).encode()
+        store[f"lines/{index}"] = _packed(table_text(block[exact]).encode())
         store[f"results/{index}"], about = _results(block, columns, numbers[index], exact)
         comparisons.append(
             about | _about(outputs, compared, [one for one in columns if block[one.name].count()])
         )
-    cell_types, layout, values = _values(outputs, order)
+    cell_types, layout, values = _values(outputs, order, _ROOM - sum(map(len, store.values())))
     store |= {
-        f"values/{start // _BLOCK_SIZE}": values[start : start + _BLOCK_SIZE].tobytes()
+        f"values/{start // _BLOCK_SIZE}": _packed(
+            values[start : start + _BLOCK_SIZE].tobytes(), zlib.Z_HUFFMAN_ONLY
+        )
         for start in range(0, len(values), _BLOCK_SIZE)
     }
     ids, symbols = outputs.sums.var_names[order].tolist(), outputs.sums.var["symbol"].iloc[order].tolist()
@@ -90,9 +95,15 @@ def explorer(outputs: Outputs, opened: int) -> Explorer:
         "comparisons": comparisons,
         "opened": opened,
     }
-    store["study"] = json.dumps(study, separators=(",", ":"), allow_nan=False).encode()
+    store["study"] = _packed(json.dumps(study, separators=(",", ":"), allow_nan=False).encode())
     remarks = (remark for one in comparisons for remark in one["remarks"])
     return Explorer(store, dict(_meanings(columns, outputs.fdr)) | remark_meanings(remarks))
+
+
+def _packed(data: bytes, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:
+    """As gzip. Noise packs smaller and faster by a strategy that looks for no repeats."""
+    packer = zlib.compressobj(5, wbits=31, strategy=strategy)
+    return packer.compress(data) + packer.flush()
 
 
 def _numbered(outputs: Outputs, blocks: list[pd.DataFrame]) -> tuple[Ints, list[Ints]]:
@@ -159,29 +170,35 @@ def _results(
         "called": block["called"].to_numpy(int),
         "remark": remark,
         "line": np.cumsum(exact) * exact,
-        "log10_pvalue": _decimal(block["log10_pvalue"].to_numpy(float), None),
-        **{one.name: _decimal(block[one.name].to_numpy(float), one.decimals) for one in columns},
+        "log10_pvalue": _decimal(block["log10_pvalue"].to_numpy(float), 3),
+        **{
+            one.name: _decimal(block[one.name].to_numpy(float), one.decimals, one.digits)
+            for one in columns
+            if one.name != "pvalue"
+        },
     }
     runs = np.array(list(codes.values()), "<u4").view(np.uint8).reshape(len(codes), -1, 4).transpose(0, 2, 1)
-    return runs.tobytes(), {"stored": list(codes), "remarks": remarks.tolist()}
+    return _packed(runs.tobytes(), zlib.Z_RLE), {"stored": list(codes), "remarks": remarks.tolist()}
 
 
-def _decimal(values: Floats, decimals: int | None) -> Ints:
-    """Each number as digits × 10^exponent, in the low and high half of a code. 0 stands for a missing one."""
+def _decimal(values: Floats, decimals: int | None, kept: int = 3) -> Ints:
+    """Each number as digits × 10^exponent, in a code's low 22 bits and high 10. 0 is a missing one."""
     known = np.isfinite(values)
     values = np.where(known & (np.abs(values) > 1e-300), values, 0)
     exponent = np.full(len(values), -(decimals or 0))
     if decimals is None:
-        exponent = np.floor(np.log10(np.where(values == 0, 1, np.abs(values)))).astype(int) - (_DIGITS - 1)
-    digits = np.clip(np.rint(values * 10.0**-exponent), -0x7FFF, 0x7FFF).astype(int)
-    return np.where(known, (digits + 0x8000) | (exponent + 0x200) << 16, 0)
+        exponent = np.floor(np.log10(np.where(values == 0, 1, np.abs(values)))).astype(int) - (kept - 1)
+    digits = np.clip(np.rint(values * 10.0**-exponent), -0x1FFFFF, 0x1FFFFF).astype(int)
+    return np.where(known, (digits + 0x200000) | (exponent + 0x200) << 22, 0)
 
 
-def _values(outputs: Outputs, order: Ints) -> tuple[list[dict[str, Any]], dict[str, int], np.ndarray]:
+def _values(
+    outputs: Outputs, order: Ints, room: float
+) -> tuple[list[dict[str, Any]], dict[str, int], np.ndarray]:
     """The cell types, what it takes to read the values, and the values as genes × bytes."""
     used = max(int(outputs.samples["used"].sum()), 1)
     genes = order[: max(int(_MOST_VALUES / used), _BLOCK_SIZE)]
-    steps = int(np.clip(2 ** min(_VALUE_BITS / (used * len(genes)), 8) - 1, _LEAST_STEPS, 255))
+    called = outputs.tables["genes"].query("called")
     status = outputs.tables["status"]
     skipped = status[(status["workflow"] == outputs.chosen) & (status["status"] != "ok")]
     cell_types, parts, offset = [], [], 0
@@ -194,21 +211,30 @@ def _values(outputs: Outputs, order: Ints) -> tuple[list[dict[str, Any]], dict[s
             {"name": name, "offset": offset, "samples": shown.to_dict("records"), "skipped": reasons}
         )
         if len(samples):
-            parts.append(_between_bounds(outputs.expression(samples, genes), steps))
-            offset += len(parts[-1])
+            is_called = outputs.sums.var_names[genes].isin(called.loc[called["cell_type"] == name, "gene"])
+            parts.append((outputs.expression(samples, genes), is_called * _STEPS_IF_CALLED))
+            offset += 3 + len(samples)
+
+    def coded(steps: int, chosen: slice) -> np.ndarray:
+        rows = [_in_steps(values[:, chosen], np.maximum(least[chosen], steps)) for values, least in parts]
+        return np.vstack(rows).T
+
+    def fits(steps: int) -> bool:
+        some = coded(steps, slice(None, None, max(len(genes) // _BLOCK_SIZE, 1)))
+        return len(_packed(some.tobytes(), zlib.Z_HUFFMAN_ONLY)) * len(genes) / len(some) <= room
+
     layout = {
         "blockSize": _BLOCK_SIZE,
         "boundScale": _BOUND_SCALE,
         "bytesPerGene": offset,
         "genesWithValues": len(genes),
-        "steps": steps,
     }
-    return cell_types, layout, np.vstack(parts).T
+    return cell_types, layout, coded(next(filter(fits, _STEPS), _STEPS[-1]), slice(None))
 
 
-def _between_bounds(values: Floats, steps: int) -> np.ndarray:
+def _in_steps(values: Floats, steps: Ints) -> np.ndarray:
     scaled = values * _BOUND_SCALE
     low, high = np.floor(scaled.min(axis=0)), np.ceil(scaled.max(axis=0))
-    return np.vstack([low, high, np.rint((scaled - low) * (steps / np.maximum(high - low, 1)))]).astype(
-        np.uint8
-    )
+    return np.vstack(
+        [low, high - low, steps, np.rint((scaled - low) * (steps / np.maximum(high - low, 1)))]
+    ).astype(np.uint8)

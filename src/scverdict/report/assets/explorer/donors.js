@@ -1,5 +1,6 @@
 // One gene in each sample: in the chosen cell type, and in all of them beside its fold changes.
 const EXPRESSION = "log2(1 + counts per million)";
+const MOST_ROUND_DOTS = 500;
 const NO_VALUES = "This study is too large for the page to hold this gene's samples; samples.h5ad has them.";
 
 // The compared samples of a cell type, each with its value and its place among the conditions.
@@ -39,6 +40,15 @@ function sampleTraces(groups, { levels, by }, position, size) {
   return { traces: [lines, ...dots], paired: joined.length > 0 };
 }
 
+// A trace as one shape, in which a dot is a short stroke. A browser draws that many times faster.
+function asShape({ x, y, line, marker }, dotLength) {
+  const step = (value, k) => {
+    if (marker) return `M${value},${y[k] - dotLength / 2}V${y[k] + dotLength / 2}`;
+    return value === null ? "" : `${(x[k - 1] ?? null) === null ? "M" : "L"}${value},${y[k]}`;
+  };
+  return { type: "path", path: x.map(step).join(""), line: line ?? { color: marker.color, width: 4 } };
+}
+
 function geneInOneCellType(gene, comparison) {
   const { levels } = comparison;
   const points = samplePoints(gene, comparison.cellType, comparison);
@@ -52,10 +62,13 @@ function geneInOneCellType(gene, comparison) {
     yaxis: { title: { text: EXPRESSION }, rangemode: "nonnegative" },
     annotations: [{ text: `<b>${plain(study.symbols[gene])}</b>`, xref: "paper", yref: "paper", x: 0.5, y: 1, yanchor: "bottom", showarrow: false, font: { size: 14 } }],
   };
-  const dots = points.length ? `Each dot is a sample${paired ? ", and lines join a donor's samples" : ""}.` : NO_VALUES;
+  const steps = study.steps(gene, comparison.cellType);
+  const rounded = steps < 31 ? ` To keep this file small, the values are rounded to ${steps + 1} levels.` : "";
+  const dots = points.length ? `Each dot is a sample${paired ? ", and lines join a donor's samples" : ""}.${rounded}` : NO_VALUES;
   return {
     subject: `${study.symbols[gene]} in ${comparison.name}`,
     height: layout.height,
+    urgent: true,
     caption: `${geneInWords(gene, comparison)} ${dots}`,
     build: () => structuredClone({ data: traces, layout }),
   };
@@ -89,11 +102,16 @@ function geneInEveryCellType(gene, comparison) {
   const places = levels ? [-0.5, levels.length - 0.5] : groups.flat().map(({ place }) => place);
   const [first, last] = [Math.min(...places), Math.max(...places)];
   const position = ({ value, place, row }) => [value, row + 0.8 * ((place - first) / (last - first || 1) - 0.5)];
-  const { traces, paired } = sampleTraces(groups, comparison, position, 6);
+  const { traces: round, paired } = sampleTraces(groups, comparison, position, 6);
+  const rowHeight = Math.max(44, 14 * Math.min(levels?.length ?? 4, 8));
+  const crowded = groups.flat().length > MOST_ROUND_DOTS;
+  const strokes = crowded ? round.filter(({ x }) => x.length).map((trace) => asShape(trace, 4 / rowHeight)) : [];
+  // Each trace then keeps one point, for the legend.
+  const traces = crowded ? round.map((trace) => ({ ...trace, x: trace.x.slice(0, 1), y: trace.y.slice(0, 1) })) : round;
   const rowOf = ({ cellType }) => cellTypes.indexOf(cellType);
   const tested = comparison.siblings.filter((one) => one.tested(one.row(gene)));
   const untested = [...cellTypes.keys()].filter((row) => !tested.some((one) => rowOf(one) === row));
-  const height = 120 + cellTypes.length * Math.max(44, 14 * Math.min(levels?.length ?? 4, 8));
+  const height = 120 + cellTypes.length * rowHeight;
   const build = (width) => structuredClone({
     data: joint ? traces : [...traces, intervalTrace(gene, tested, rowOf)],
     layout: {
@@ -112,11 +130,11 @@ function geneInEveryCellType(gene, comparison) {
       },
       shapes: [...cellTypes.keys()].filter((row) => row % 2 === 0).map((row) => (
         { type: "rect", xref: "paper", x0: 0, x1: 1, y0: row - 0.5, y1: row + 0.5, fillcolor: "#f5f7f9", line: { width: 0 }, layer: "below" }
-      )),
+      )).concat(strokes),
       annotations: joint ? [] : untested.map((y) => ({ text: "not tested", xref: "paper", x: 1, y, showarrow: false, font: { size: 11, color: "#5b6673" } })),
     },
   });
   const dots = `Each dot is a sample${paired ? ", and lines join a donor's samples" : ""}${levels ? "" : `; ${comparison.by} rises down each band`}.`;
   const squares = joint ? "" : " On the right is the change with its 95% interval, in colour where it is called.";
-  return { subject: `${study.symbols[gene]}, ${comparison.contrast}`, height, caption: (groups.flat().length ? dots : NO_VALUES) + squares, build };
+  return { subject: `${study.symbols[gene]}, ${comparison.contrast}`, height, caption: (groups.flat().length ? dots : NO_VALUES) + squares, build, urgent: true };
 }

@@ -113,7 +113,7 @@ class GeneList {
     const { comparison, columns, table: { rows } } = this;
     const name = fileName("genes", comparison.name, this.searched && "searched", this.choice);
     if (!this.whole) {
-      const lines = rows.map((row) => [comparison.cellType.name, comparison.contrast, ...columns.map(({ value }) => value(comparison, row))]);
+      const lines = rows.map((row) => [comparison.cellType.name, comparison.contrast, ...columns.map(({ text, value }) => (text ? Number(text(comparison, row) || NaN) : value(comparison, row)))]);
       return download(`${name}_rounded.tsv`, tsv([["cell_type", "contrast", ...columns.map((column) => column.name)], ...lines]));
     }
     const lines = (await storedText(`lines/${comparison.number}`)).match(/(?:"[^"]*"|[^"\n])*\n/g);

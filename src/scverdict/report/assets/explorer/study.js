@@ -21,10 +21,16 @@ const study = {
   named(name) {
     if (!this.byName) {
       this.byName = new Map();
+      const add = (name, gene) => {
+        const key = name.toLowerCase();
+        const genes = this.byName.get(key);
+        if (!genes) this.byName.set(key, [gene]);
+        else if (genes.at(-1) !== gene) genes.push(gene);
+      };
       this.ids.forEach((id, gene) => {
-        const names = [id, this.symbols[gene]].flatMap((one) => [one, one.replace(ENSEMBL_ENDING, "")]);
-        for (const key of new Set(names.map((one) => one.toLowerCase()))) {
-          this.byName.set(key, [...(this.byName.get(key) ?? []), gene]);
+        for (const name of this.hasIds ? [id, this.symbols[gene]] : [id]) {
+          add(name, gene);
+          if (name.includes("ENS")) add(name.replace(ENSEMBL_ENDING, ""), gene);
         }
       });
     }
@@ -52,39 +58,49 @@ const study = {
     return storedBytes(`values/${block}`).then((bytes) => this.blocks.set(block, bytes));
   },
 
-  // The gene's log2(1 + CPM) in each sample of a cell type; none where a very large study left it out.
+  // The gene's bytes in a cell type; none where a very large study left it out.
+  bytes(gene, { samples, offset }) {
+    if (gene >= this.genesWithValues || !samples.length) return [];
+    const start = (gene % this.blockSize) * this.bytesPerGene + offset;
+    return this.blocks.get(Math.floor(gene / this.blockSize)).subarray(start, start + 3 + samples.length);
+  },
+
+  steps(gene, cellType) {
+    return this.bytes(gene, cellType)[2];
+  },
+
+  // The gene's log2(1 + CPM) in each sample of a cell type.
   values(gene, cellType) {
-    if (gene >= this.genesWithValues || !cellType.samples.length) return [];
-    const bytes = this.blocks.get(Math.floor(gene / this.blockSize));
-    const start = (gene % this.blockSize) * this.bytesPerGene + cellType.offset;
-    const [low, high] = [bytes[start] / this.boundScale, bytes[start + 1] / this.boundScale];
-    return cellType.samples.map((_, k) => low + ((high - low) * bytes[start + 2 + k]) / this.steps);
+    const [low, span, steps, ...places] = this.bytes(gene, cellType);
+    return places.map((place) => (low + (span * place) / steps) / this.boundScale);
   },
 };
 
 // One cell type and contrast. Its rows are those of genes.tsv, in that order.
 class Comparison {
   constructor(about, number, bytes) {
-    Object.assign(this, about, { number, bytes, size: study.ids.length, decoded: new Map() });
+    Object.assign(this, about, { number, bytes, size: study.ids.length, starts: {} });
+    this.stored.forEach((column, k) => { this.starts[column] = 4 * this.size * k; });
     this.cellType = study.cellTypes.find(({ name }) => name === about.cellType);
   }
 
   code(column, row) {
     const { bytes, size } = this;
-    const at = 4 * size * this.stored.indexOf(column) + row;
-    return at < 0 ? 0 : bytes[at] | (bytes[at + size] << 8) | (bytes[at + 2 * size] << 16) | (bytes[at + 3 * size] << 24);
+    const at = this.starts[column] + row;
+    return Number.isNaN(at) ? 0 : bytes[at] | (bytes[at + size] << 8) | (bytes[at + 2 * size] << 16) | (bytes[at + 3 * size] << 24);
   }
 
   value(column, row) {
+    if (column === "pvalue") return 10 ** this.value("log10_pvalue", row);
     const code = this.code(column, row);
     if (!code) return NaN;
-    const [digits, exponent] = [(code & 0xffff) - 0x8000, (code >> 16) - 0x200];
+    const [digits, exponent] = [(code & 0x3fffff) - 0x200000, (code >>> 22) - 0x200];
     return exponent < 0 ? digits / 10 ** -exponent : digits * 10 ** exponent;
   }
 
   gene(row) { return this.code("gene", row); }
   called(row) { return this.code("called", row) === 1; }
-  tested(row) { return this.code("pvalue", row) !== 0; }
+  tested(row) { return this.code("log10_pvalue", row) !== 0; }
   // A gene's flags, or why it was not tested.
   remark(row) { return this.remarks[this.code("remark", row)]; }
 

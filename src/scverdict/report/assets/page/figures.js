@@ -21,11 +21,13 @@ class Figure {
     }
   }
 
-  replace({ build, subject, caption, height, leastWidth = 0, mostWidth }) {
+  // Unless it is `urgent`, the figure waits its turn.
+  replace({ build, subject, caption, height, leastWidth = 0, mostWidth, urgent }) {
     Object.assign(this, { build, subject, drawnWidth: 0 });
     Object.assign(this.plot.style, { height: `${height}px`, minWidth: `${leastWidth}px`, maxWidth: mostWidth ? `${mostWidth}px` : "" });
     this.element.querySelector("figcaption span").textContent = caption;
-    if (this.near || view.printing) this.draw();
+    if ((urgent && this.near) || view.printing) this.draw();
+    else painted().then(drawNear);
   }
 
   spec(width) {
