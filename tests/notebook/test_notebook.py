@@ -47,12 +47,12 @@ def test_any_gene_can_be_plotted(analysis, tmp_path):
 
 def test_scanpy_finds_the_results_after_a_round_trip(analysis, study, tmp_path):
     adata = study[:, ::-1].copy()
-    analysis.annotate(adata, "rank_genes_groups")
+    analysis.annotate(adata)
     adata.write_h5ad(tmp_path / "annotated.h5ad")
     adata = anndata.read_h5ad(tmp_path / "annotated.h5ad")
     found = scanpy.get.rank_genes_groups_df(adata, "B").set_index("names")
     own = analysis.genes.query("cell_type == 'B'").set_index("gene").loc[found.index]
     np.testing.assert_allclose(found[["logfoldchanges", "pvals_adj"]], own[["log2fc", "qvalue"]])
     assert set(found.index[:3]) == {"g000", "g002", "g004"}
-    np.testing.assert_allclose(adata.varm["rank_genes_groups_stat"]["B"][found.index], found["scores"])
+    np.testing.assert_allclose(adata.varm["scverdict_stat"]["B"][found.index], found["scores"])
     assert scanpy.pl.rank_genes_groups_dotplot(adata, n_genes=2, dendrogram=False, show=False)

@@ -41,5 +41,10 @@ def analysed(tmp_path_factory):
     study = with_counts(anndata.concat(parts, index_unique="-"), silence_last_gene)
     study.var_names = [*AWKWARD_GENES, *study.var_names[len(AWKWARD_GENES) :]]
     folder = tmp_path_factory.mktemp("analysed")
-    scverdict.analyze(study, **PAIRED, cell_type="type", workflow="Raw_Wilcox").save(folder)
+    sets = tmp_path_factory.mktemp("sets") / "sets.gmt"
+    members = {"rising": range(4, 30, 2), **{f"set {k}": range(k, k + 10) for k in range(30, 140, 10)}}
+    sets.write_text(
+        "".join("\t".join([name, "", *study.var_names[list(own)]]) + "\n" for name, own in members.items())
+    )
+    scverdict.analyze(study, **PAIRED, cell_type="type", workflow="Raw_Wilcox", gene_sets=sets).save(folder)
     return folder

@@ -115,6 +115,16 @@ def test_the_view_survives_a_reload(page):
     assert set(menus) == {"B: stim vs ctrl"}
 
 
+def test_a_pathway_gives_its_direction_and_leads_to_its_genes(page):
+    assert page.texts("#pathways tbody tr:first-child td")[:2] == ["rising", "higher in stim"]
+    assert "rising, higher in stim" in page.texts("#answer .lead")[0]
+    page.click("#pathways tbody a")
+    page.until("view.get('find')")
+    page.settle()
+    assert len(page.texts(LISTED)) >= 5
+    assert set(page.texts(LISTED)) <= {f"g{k:03}" for k in range(4, 30, 2)}
+
+
 def test_markup_stays_text(page):
     page.enter("#find", AWKWARD_GENES[0])
     page.settle()

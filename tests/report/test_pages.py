@@ -7,7 +7,16 @@ from support.commands import run_command
 from support.studies import PAIRED, make_study, paired
 
 FIGURES = {
-    "analysed": {"volcano", "gene", "gene_in_cell_types", "genes_by_cell_type", "leaderboard", "sample_pca"},
+    "analysed": {
+        "volcano",
+        "gene",
+        "gene_in_cell_types",
+        "genes_by_cell_type",
+        "leaderboard",
+        "gene_sets",
+        "variance",
+        "sample_pca",
+    },
     "planned": set(),
     "benchmarked": {"standing", "pvca", "tsne_batch", "f05", "precision", "false_discoveries", "grades"},
 }

@@ -105,11 +105,12 @@ class Analysis(ABC):
         figure = one_gene(self.outputs, found.index[0], comparisons)
         return plot_of(figure, f"{found.iloc[0]}: {comparisons[0].contrast}")
 
-    def annotate(self, adata: "AnnData", key: str = "scverdict", contrast: str | None = None) -> None:
+    def annotate(self, adata: "AnnData", key: str | None = None, contrast: str | None = None) -> None:
         """Write one contrast's results (by default the first's) into `adata`, with the cell types as groups.
 
-        `uns[key]` gets them as scanpy's `rank_genes_groups` would write them. `varm[f"{key}_stat"]`, and
-        likewise `_log2fc` and `_qvalue`, get genes × cell types, whose transpose decoupler takes.
+        They replace `uns["rank_genes_groups"]`, as a test of scanpy's would. `varm["scverdict_stat"]`, and
+        likewise `_log2fc` and `_qvalue`, get genes × cell types, whose transpose decoupler takes. A `key`
+        stands in for both "rank_genes_groups" and "scverdict".
         """
         from scverdict.notebook.annotation import annotate
 

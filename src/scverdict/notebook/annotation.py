@@ -20,14 +20,15 @@ _FIELDS = {
 }
 
 
-def annotate(adata: AnnData, outputs: Outputs, comparisons: Sequence[Compared], key: str) -> None:
+def annotate(adata: AnnData, outputs: Outputs, comparisons: Sequence[Compared], key: str | None) -> None:
     if not adata.var_names.is_unique:
         raise InputError("The AnnData's gene names repeat. Call its var_names_make_unique() first.")
     # HDF5 reads a slash in a name as a folder, so varm's columns do without. uns keeps the names whole.
     tables = {one.cell_type: _by_name(outputs.rows("genes", one), adata.var_names) for one in comparisons}
     for column in ("stat", "log2fc", "qvalue"):
         wide = {name.replace("/", "_"): table.set_index("name")[column] for name, table in tables.items()}
-        adata.varm[f"{key}_{column}"] = pd.DataFrame(wide).reindex(adata.var_names)
+        values = pd.DataFrame(wide).reindex(adata.var_names, fill_value=0 if column == "stat" else np.nan)
+        adata.varm[f"{key or 'scverdict'}_{column}"] = values
     first = comparisons[0]
     parameters = {
         "groupby": outputs.options["cell_type"] or outputs.condition_name,
@@ -39,7 +40,7 @@ def annotate(adata: AnnData, outputs: Outputs, comparisons: Sequence[Compared], 
     }
     if list(tables) == ["all"] and first.levels and first.two_sided:
         tables = {first.levels[1]: tables["all"]}
-    adata.uns[key] = {"params": parameters} | {
+    adata.uns[key or "rank_genes_groups"] = {"params": parameters} | {
         field: pd.DataFrame({name: one[column].array for name, one in tables.items()}).to_records(index=False)
         for field, column in _FIELDS.items()
     }

@@ -21,7 +21,7 @@ from scverdict.report.theme import (
     rows_height,
     small_multiples,
 )
-from scverdict.report.words import with_interval
+from scverdict.report.words import counted, with_interval
 
 _MARKS = {"pass": (BLUE, "circle"), "undetermined": (GREY, "diamond"), "fail": (VERMILION, "x")}
 _BOARD: Glossary = {
@@ -68,6 +68,27 @@ def rule(outputs: Outputs) -> str:
         f"A workflow passes if {on_average}with 95% confidence, the true share of false calls is under "
         f"{ceiling:.0%}. It fails if, with 95% confidence, that share is over {limit:.0%}."
     ).replace("if , ", "if, ")
+
+
+def check_in_words(outputs: Outputs, question: str, contrast: str) -> Iterator[Text]:
+    """How the test of gene sets, or of proportions, did on the study's own donors."""
+    checks = outputs.tables.get("answer_checks")
+    if (
+        checks is None
+        or (checks := checks[(checks["question"] == question) & (checks["contrast"] == contrast)]).empty
+    ):
+        return
+    splits, with_calls = checks[["splits", "splits_with_calls"]].sum()
+    found = (
+        f"with the labels dealt at random, it called something in {with_calls:,} of "
+        f"{counted(splits, 'trial')}"
+    )
+    if (checks["verdict"] == "fail").any():
+        yield Text(f"This test failed its check on your data: {found}. Do not rely on it.", "bad")
+    elif (checks["verdict"] == "pass").all():
+        yield Text(f"This test passed its check on your data: {found}.", "aside")
+    else:
+        yield Text(f"This test could not be judged on your data{f': {found}' if splits else ''}.", "aside")
 
 
 def blocks(outputs: Outputs, compared: Compared) -> Iterator[Block]:

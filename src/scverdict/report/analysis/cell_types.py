@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from scverdict.report.analysis.audition import check_in_words
 from scverdict.report.analysis.outputs import Compared, Outputs
 from scverdict.report.analysis.study import by_level
 from scverdict.report.blocks import Block, Figure, Link, Row, Tabs, Text
@@ -52,15 +53,10 @@ def shifts_in_words(outputs: Outputs) -> Iterator[str]:
     table = outputs.tables.get("proportions", pd.DataFrame())
     if len(table) and len(called := table[table["called"]]):
         yield f"The abundance of {joined(called['cell_type'].unique())} changes too: see Cell types."
-
-
-def subtypes_in_words(outputs: Outputs) -> Iterator[str]:
-    table = outputs.tables.get("subtypes", pd.DataFrame())
-    for row in table[table["explained"] > 0].itertuples() if len(table) else ():
+    if len(table := outputs.tables.get("subtypes", pd.DataFrame())):
         yield (
-            f"In {row.cell_type} ({row.contrast}), {row.explained:,} of the {row.calls:,} called genes may "
-            f"only reflect a different mix of cells: the share of {row.subtype} ({row.label}) changes. They "
-            f"are flagged. To compare like with like, run again with --covariate {row.label}."
+            f"Of the calls, {table['explained'].sum():,} may only reflect a shift of subtypes, and are "
+            "flagged."
         )
 
 
@@ -74,6 +70,7 @@ def _of_contrast(outputs: Outputs, contrast: str) -> Iterator[Block]:
         yield from (Text("Did a cell type's share change?", "heading"), _shares(outputs, compared))
     if len(proportions := own("proportions")):
         yield output_table(proportions.reindex(columns=["cell_type", *_PROPORTIONS]), _PROPORTIONS, page=30)
+        yield from check_in_words(outputs, "proportions", contrast)
     if len(sizes := own("response_sizes")):
         yield from (Text("Which cell types respond most?", "heading"), Row([_sizes(sizes)]))
     if len(responses := own("responses")):
@@ -138,9 +135,9 @@ def _responses(responses: pd.DataFrame) -> Iterator[Block]:
         yield Text("No gene is called in any cell type, or shown to differ between them.")
         return
     counts = found["pattern"].value_counts()
-    tally = joined(f"{counts[pattern]:,} {pattern}" for pattern in _PATTERNS if pattern in counts)
+    tally = joined(f"{pattern} ({counts[pattern]:,})" for pattern in _PATTERNS if pattern in counts)
     yield Text(
-        f"Of {counted(len(responses), 'gene')} tested in several cell types, the patterns are: {tally}."
+        f"Of {counted(len(responses), 'gene')} tested in several cell types, the patterns are {tally}."
     )
     shown = found.groupby("pattern").head(_LISTED)
     links = [Link(row.symbol, {"gene": row.gene, "at": "gene-name"}) for row in shown.itertuples()]

@@ -95,12 +95,10 @@ def _subtitle(outputs: Outputs) -> str:
 
 
 def _answer(outputs: Outputs, summary: pd.DataFrame) -> Iterator[Block]:
-    yield Text(
-        " ".join([*answer.what_changed(outputs, summary), *cell_types.shifts_in_words(outputs)]), "lead"
-    )
+    strongest = outputs.comparisons[int(summary["called"].argmax())]
+    further = [*pathways.strongest_in_words(outputs, strongest), *cell_types.shifts_in_words(outputs)]
+    yield Text(" ".join([*answer.what_changed(outputs, summary), *further]), "lead")
     yield from answer.trust(outputs, summary)
-    if subtypes := list(cell_types.subtypes_in_words(outputs)):
-        yield Text("\n".join(subtypes), "caution")
     if steps := list(answer.next_steps(outputs, summary)):
         yield Text(" ".join(steps))
     yield from _alerts(outputs)
@@ -136,7 +134,7 @@ def _alerts(outputs: Outputs) -> Iterator[Text]:
         yield Text("Part of the run failed. See the notes.", "bad")
     own = [note for note in notes if note.workflow in ("", outputs.chosen)]
     # Those on the whole study, such as swapped samples, go before those on one cell type.
-    own.sort(key=lambda note: bool(note.cell_type))
+    own.sort(key=lambda note: (bool(note.cell_type), note.kind == "skipped"))
     lines = [note_line(note) for note in own if note.kind in ("skipped", "warning")]
     if len(lines) > _SHOWN_WARNINGS:
         lines[_SHOWN_WARNINGS:] = [f"The notes have {len(lines) - _SHOWN_WARNINGS} more."]
