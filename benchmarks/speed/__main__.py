@@ -14,7 +14,7 @@ import click
 import pandas as pd
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "evidence" / "speed.md"
-PARTS = ("beside_peers", "interfaces", "atlas", "scaling", "shapes", "threads", "workflows")
+PARTS = ("beside_peers", "interfaces", "atlas", "streaming", "scaling", "shapes", "threads", "workflows")
 
 
 def markdown(table: pd.DataFrame) -> str:

@@ -27,6 +27,7 @@ def best_seconds(run: Callable[[], object], clock: Callable[[], float] = time.pr
 @dataclass(frozen=True)
 class Finished:
     seconds: float
+    cpu_seconds: float
     #: Peak resident memory.
     gigabytes: float
     output: str
@@ -43,7 +44,7 @@ def command(*words: object, folder: str | None = None, **environment: str) -> Fi
         log.seek(0)
         if status:
             raise click.ClickException(f"{' '.join(map(str, words))} failed:\n{log.read()[-2000:]}")
-        return Finished(seconds, usage.ru_maxrss * 1024 / 1e9, log.read())
+        return Finished(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9, log.read())
 
 
 def scverdict_command(job: str, data: object, options: Mapping[str, object], **environment: str) -> Finished:
