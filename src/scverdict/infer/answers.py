@@ -100,6 +100,9 @@ class _Asking:
             table = tables[name].reset_index(names="cell_type")
             table.insert(table.shape[1] - 1, "called", table["qvalue"] < self.settings.fdr)
             table.insert(1, "contrast", name)
+            if len(table) > 2 and 2 * table["called"].sum() > len(table):
+                message = "Most cell types' shares change, so each change is only relative to the others'."
+                self.notes.append(Note("warning", message, contrast=name))
             yield table
 
     def gene_sets(self, index: int, members: Members) -> Iterator[pd.DataFrame]:
@@ -128,7 +131,9 @@ class _Asking:
             yield pd.DataFrame([response_size(self.fitted[index])])
 
     def variance(self, index: int) -> Iterator[pd.DataFrame]:
-        shares = variance_shares(self.fitted[index].fit).round(4)
+        shares = variance_shares(self.fitted[index].fit, self.summary(self.study.outlines[index].part)).round(
+            4
+        )
         yield self.study.genes.join(shares, how="right", rsuffix=" (column)")
 
     def responses(self, indices: list[int]) -> Iterator[pd.DataFrame]:

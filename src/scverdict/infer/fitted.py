@@ -7,10 +7,17 @@ import numpy as np
 
 from scverdict.arrays import Floats
 from scverdict.core.design import Hypothesis
+from scverdict.core.summary import Summary
 from scverdict.de.estimates import Estimates
 from scverdict.mixed import Effect, Fit
 
 LN2 = float(np.log(2))
+
+
+def pooled_means(fit: Fit, summary: Summary) -> tuple[Floats, Floats]:
+    """Samples × the fit's genes: the sums, and their means if each gene had one rate in all samples."""
+    sums, size = summary.sums[:, np.searchsorted(summary.gene_rows, fit.gene_rows)], np.exp(fit.offset)
+    return sums, np.outer(size / size.sum(), sums.sum(axis=0))
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,8 @@ class Fitted:
 
     @cached_property
     def abundance(self) -> Floats:
-        """Per gene, its mean log level."""
-        return self.fit.levels.mean(axis=0)
+        """Per gene, its median log level."""
+        return np.median(self.fit.levels, axis=0)
 
     @cached_property
     def value(self) -> Floats:

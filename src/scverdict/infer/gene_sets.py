@@ -16,7 +16,7 @@ from scverdict.core.design import Hypothesis
 from scverdict.core.summary import Summary
 from scverdict.de.estimates import Estimates
 from scverdict.infer import traits
-from scverdict.infer.fitted import LN2, Fitted
+from scverdict.infer.fitted import LN2, Fitted, pooled_means
 from scverdict.infer.traits import TraitEffects
 from scverdict.mixed import Fit
 from scverdict.mixed.gls import Solution
@@ -110,9 +110,7 @@ def _unlabelled_levels(fit: Fit, summary: Summary) -> tuple[Floats, Floats]:
 
     The fit's own are taken about each group's rate, and so set a rare gene's groups apart by themselves.
     """
-    sums = summary.sums[:, np.searchsorted(summary.gene_rows, fit.gene_rows)]
-    size = np.exp(fit.offset)
-    mean = np.outer(size / size.sum(), sums.sum(axis=0))
+    sums, mean = pooled_means(fit, summary)
     levels, sampling = linearise(sums, mean, fit.noise.variance(mean), np.zeros_like(mean))
     root = (sampling + fit.variances.sum(axis=0)) ** -0.5
     levels -= (levels * root**2).sum(axis=0) / (root**2).sum(axis=0)

@@ -5,12 +5,14 @@ import pandas as pd
 
 from scverdict.arrays import Floats
 from scverdict.core.design import Design
+from scverdict.core.summary import Summary
 from scverdict.infer import traits
+from scverdict.infer.fitted import pooled_means
 from scverdict.mixed import Fit
 from scverdict.mixed.gls import SAMPLE, Solution
 
 
-def variance_shares(fit: Fit) -> pd.DataFrame:
+def variance_shares(fit: Fit, summary: Summary) -> pd.DataFrame:
     """Genes × factors; each row sums to 1.
 
     A fixed term has the variance of its fitted values, less what their errors add. A random term has its REML
@@ -34,8 +36,7 @@ def variance_shares(fit: Fit) -> pd.DataFrame:
         name = term.name.removeprefix("1 | ") if term.name != SAMPLE else "residual" if repeated else "donor"
         parts.append((name, variance * term.matrix.power(2).sum() / len(fit.levels)))
     # At the gene's overall rate, since the log of a group of zeros has no variance to speak of.
-    rate = np.exp(fit.levels).mean(axis=0)
-    parts.append(("sampling", fit.noise.variance(np.outer(np.exp(fit.offset), rate)).mean(axis=0)))
+    parts.append(("sampling", fit.noise.variance(pooled_means(fit, summary)[1]).mean(axis=0)))
     shares: dict[str, Floats] = {}
     for name, part in parts:
         shares[name if name not in shares else f"{name} (random)"] = part

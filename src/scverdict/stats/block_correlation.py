@@ -42,10 +42,9 @@ class BlockedModel:
         limits[0] = min(limits[0], 0)
 
         def search(genes: slice) -> list[Floats]:
-            found, scratch = np.empty(len(values[genes])), self._scratch()
-            _search(
-                *self._design, values[genes], weights[genes], *limits, *scratch, scratch[1][0].copy(), found
-            )
+            found, (rows, products, totals) = np.empty(len(values[genes])), self._scratch()
+            scratch, (low, high) = (rows, products, totals, products[0].copy()), limits
+            _search(*self._design, values[genes], weights[genes], low, high, *scratch, found)
             return [found]
 
         found = over_genes(search, len(values))[0]
