@@ -16,27 +16,28 @@ COMPARED = [name for name in all_workflows() if not name.startswith((*RANDOM, "M
 STANDARD = {"DESeq2_Cov": "DESeq2_poscounts_Cov", "edgeR_Cov": "edgeR_default_Cov"}
 
 
-#: Where its prior is a spike, apeglm's effects are its optimiser's noise, and R does not repeat them itself:
-#: a change of 0.01% in the dispersions flips a tenth of the signs. The Wald p-values are still compared.
-_ERRATIC = "apeglm's optimiser stops at random"
-KNOWN_GAPS = {
-    **{(dataset, "Pseudobulk_DESeq2"): _ERRATIC for dataset in ("small_4b", "paper_2b", "lowdepth_2b")},
-    **{("lowdepth_2b", f"DESeq2{end}"): _ERRATIC for end in ("", "_wFisher", "_FEM", "_REM")},
+#: The least concordance of the signed p-values, the effects, and the p-values without their signs.
+CLOSE = 0.9998, 0.9998, 0.9998
+FLOORS = {
+    # Where its prior is a spike, apeglm's effects are its optimiser's noise, and R does not repeat them:
+    # a change of 0.01% in the dispersions flips a tenth of the signs. A meta-analysis pools those effects.
+    ("small_4b", "Pseudobulk_DESeq2"): (0.88, 0.999, 0.9998),
+    ("paper_2b", "Pseudobulk_DESeq2"): (0.87, 0.998, 0.9998),
+    ("lowdepth_2b", "Pseudobulk_DESeq2"): (0.999, 0.97, 0.9998),
+    ("lowdepth_2b", "DESeq2"): (0.999, 0.997, 0.999),
+    ("lowdepth_2b", "DESeq2_Cov"): (0.999, 0.999, 0.999),
+    ("lowdepth_2b", "DESeq2_wFisher"): (0.98, 0.83, 0.99),
+    ("lowdepth_2b", "DESeq2_FEM"): (0.9, 0.9, 0.9),
+    ("lowdepth_2b", "DESeq2_REM"): (0.88, 0.96, 0.88),
+    # zinbwave stops far below the likelihood's maximum here.
     **{
-        ("lowdepth_2b", f"ZW_{test}{end}"): "zinbwave stops far below the likelihood's maximum here"
+        ("lowdepth_2b", f"ZW_{test}{end}"): (0.98, 0.97, 0.975)
         for test in ("edgeR", "DESeq2")
         for end in ("", "_Cov")
     },
+    ("lowdepth_2b", "Seurat_Wilcox"): (0.999, 0.999, 0.998),
+    ("lowdepth_2b", "monocle"): (0.9995, 0.9995, 0.9995),
 }
-
-
-def least_concordance(name):
-    if name == "Raw_Wilcox" or name.startswith(("limmatrend", "limmavoom")):
-        return 0.9999
-    if name.startswith(("ZW_", "Seurat", "DEsingle", "Linnorm")):
-        return 0.98
-    row = all_workflows()[name]
-    return 0.995 if row.correction or row.combination or row.detection_rate or name == "monocle" else 0.999
 
 
 @cache
@@ -45,16 +46,12 @@ def native(dataset, recipe):
     return scverdict.test(folder(dataset), **DESIGN, workflow=names, recipe=recipe).set_index("gene")
 
 
-def assert_agrees(ours, theirs, least, gap=None):
+def assert_agrees(ours, theirs, floors):
     ours = ours.loc[theirs.index]
     finite = theirs["effect"].abs() < float("inf")
-    signed = concordance(signed_log_p(ours), signed_log_p(theirs))
-    effects = concordance(ours["effect"][finite].fillna(0), theirs["effect"][finite])
-    if gap and min(signed, effects) < least:
-        if not all_workflows()[ours["workflow"].iloc[0]].combination:
-            assert concordance(*(signed_log_p(table.assign(effect=1)) for table in (ours, theirs))) >= least
-        pytest.xfail(f"{gap}: p-values {signed:.3f}, effects {effects:.3f}")
-    assert min(signed, effects) >= least
+    assert concordance(signed_log_p(ours), signed_log_p(theirs)) >= floors[0]
+    assert concordance(ours["effect"][finite].fillna(0), theirs["effect"][finite]) >= floors[1]
+    assert concordance(*(signed_log_p(table.assign(effect=1)) for table in (ours, theirs))) >= floors[2]
 
 
 @pytest.mark.parametrize("dataset", DATASETS)
@@ -64,12 +61,12 @@ def test_the_paper_recipe_agrees_with_r(dataset, subtests):
     assert len(compared) >= 39
     for name in compared:
         with subtests.test(name):
-            ours, gap = table[table["workflow"] == name], KNOWN_GAPS.get((dataset, name))
-            assert_agrees(ours, r_result(dataset, name), least_concordance(name), gap)
+            ours, floors = table[table["workflow"] == name], FLOORS.get((dataset, name), CLOSE)
+            assert_agrees(ours, r_result(dataset, name), floors)
 
 
 @pytest.mark.parametrize("dataset", DATASETS)
 @pytest.mark.parametrize("name", STANDARD)
 def test_the_standard_recipe_agrees_with_the_packages_defaults(dataset, name):
     table = native(dataset, "standard")
-    assert_agrees(table[table["workflow"] == name], r_result(dataset, STANDARD[name]), 0.999)
+    assert_agrees(table[table["workflow"] == name], r_result(dataset, STANDARD[name]), CLOSE)
