@@ -53,7 +53,7 @@ def test_contract(name):
     tables = variants(row.correction or row.weights)
     plain, swapped, shuffled, threaded = (table[table["workflow"] == name] for table in tables.values())
 
-    assert plain.columns.tolist() == COLUMNS
+    assert plain.columns.drop("de_class", errors="ignore").tolist() == COLUMNS
     assert sorted(plain["gene"]) == sorted(study().var_names)
     assert (plain["status"] == "ok").mean() > 0.95, plain["status"].value_counts()
     tested = plain[plain["status"] == "ok"]

@@ -1,23 +1,27 @@
 """DEsingle (Miao et al. 2018): one zero-inflated negative binomial for all cells against one per group.
 
-The likelihood ratio has 3 df. Counts are divided by the cell's size factor and rounded up.
+The likelihood ratio has 3 df. Counts are divided by the cell's size factor and rounded up. A gene with
+q < 0.05 gets a class from two more tests: DEs if only the zero inflation differs, DEa if only the negative
+binomial does, and else DEg.
 """
 
 from itertools import pairwise
 
 import numpy as np
 from scipy.sparse import csc_array
+from scipy.special import chdtri
 
 from scverdict.arrays import Floats, Ints
-from scverdict.core.kernel import kernel
+from scverdict.core.kernel import kernel, map_in_parallel
 from scverdict.core.observations import Observations
 from scverdict.de.effects import two_groups
 from scverdict.de.estimates import Estimates
 from scverdict.errors import Skip
 from scverdict.recipes import Recipe
+from scverdict.stats.fdr import ALPHA, benjamini_hochberg
 from scverdict.stats.linear import over_genes
 from scverdict.stats.tails import log10_chi2_p
-from scverdict.stats.zinb_histogram import max_log_likelihood
+from scverdict.stats.zinb_histogram import max_log_likelihood, with_one_abundance, with_one_inflation
 
 
 def test(observations: Observations, recipe: Recipe) -> Estimates:
@@ -28,18 +32,31 @@ def test(observations: Observations, recipe: Recipe) -> Estimates:
     # Rounding error must not lift a whole quotient to the next count.
     divisor = _size_factors(counts) * (1 + 1e-12)
 
-    def fit(genes: slice) -> list[Floats]:
-        results, histogram = [], np.empty((4, len(group)))
-        for start, stop in pairwise(counts.indptr[genes.start : genes.stop + 1].tolist()):
-            rows = counts.indices[start:stop]
-            keys = 2 * np.ceil(counts.data[start:stop] / divisor[rows]).astype(np.int64) + group[rows]
-            results.append(_likelihood_ratio(np.sort(keys), sizes, histogram))
-        return list(np.array(results).T)
+    def histogram(gene: int) -> tuple[Floats, Floats]:
+        entries = slice(counts.indptr[gene], counts.indptr[gene + 1])
+        rows = counts.indices[entries]
+        keys = 2 * np.ceil(counts.data[entries] / divisor[rows]).astype(np.int64) + group[rows]
+        return _histogram(np.sort(keys))
 
-    statistic, *totals = over_genes(fit, counts.shape[1])
+    def fit(genes: slice) -> list[Floats]:
+        return list(np.array([_fits(*histogram(gene), sizes) for gene in range(counts.shape[1])[genes]]).T)
+
+    apart, pooled, *totals = over_genes(fit, counts.shape[1])
     reference, target = np.maximum(np.array(totals) / sizes[:, None], 0.5 / sizes.sum())
-    log10_pvalue = np.where(np.diff(counts.indptr) > 0, log10_chi2_p(statistic, 3), np.nan)
-    return Estimates(np.log2(target / reference), "log2fc", log10_pvalue, status="no counts")
+    log10_pvalue = np.where(np.diff(counts.indptr) > 0, log10_chi2_p(2 * (apart - pooled), 3), np.nan)
+
+    def classify(gene: int) -> str:
+        counts, times = histogram(gene)
+        status = 2 * (apart[gene] - with_one_inflation(counts, times, sizes)) > chdtri(1, ALPHA)
+        abundance = 2 * (apart[gene] - with_one_abundance(counts, times, sizes)) > chdtri(2, ALPHA)
+        return "DEg" if status == abundance else "DEs" if status else "DEa"
+
+    classes, called = (
+        np.full(len(apart), "", "U3"),
+        np.flatnonzero(benjamini_hochberg(10**log10_pvalue) < ALPHA),
+    )
+    classes[called] = map_in_parallel(classify, called.tolist())
+    return Estimates(np.log2(target / reference), "log2fc", log10_pvalue, status="no counts", classes=classes)
 
 
 def _size_factors(counts: csc_array) -> Floats:
@@ -57,20 +74,20 @@ def _size_factors(counts: csc_array) -> Floats:
 
 
 @kernel
-def _likelihood_ratio(keys: Ints, sizes: Floats, histogram: Floats) -> tuple[float, float, float]:
-    """The statistic and both groups' totals, from the sorted values of 2 × count + group."""
-    length, reference_total, target_total = 0, 0.0, 0.0
+def _histogram(keys: Ints) -> tuple[Floats, Floats]:
+    """The distinct counts, and 2 × those of their cells, from the sorted values of 2 × count + group."""
+    length, counts, times = 0, np.empty(len(keys)), np.zeros((2, len(keys)))
     for key in keys:
-        count, side = key >> 1, key & 1
-        if length == 0 or count != histogram[3, length - 1]:
-            histogram[0, length] = histogram[1, length] = histogram[2, length] = 0
-            histogram[3, length] = count
+        if length == 0 or key >> 1 != counts[length - 1]:
+            counts[length] = key >> 1
             length += 1
-        histogram[side, length - 1] += 1
-        histogram[2, length - 1] += 1
-        reference_total, target_total = reference_total + count * (1 - side), target_total + count * side
-    counts = histogram[3, :length]
-    apart = max_log_likelihood(counts, histogram[0, :length], sizes[0])
-    apart += max_log_likelihood(counts, histogram[1, :length], sizes[1])
-    pooled = max_log_likelihood(counts, histogram[2, :length], sizes[0] + sizes[1])
-    return 2 * (apart - pooled), reference_total, target_total
+        times[key & 1, length - 1] += 1
+    return counts[:length], times[:, :length].copy()
+
+
+@kernel
+def _fits(counts: Floats, times: Floats, sizes: Floats) -> tuple[float, float, float, float]:
+    """The log likelihoods of the groups apart and pooled, and both groups' totals."""
+    apart = max_log_likelihood(counts, times[0], sizes[0]) + max_log_likelihood(counts, times[1], sizes[1])
+    pooled = max_log_likelihood(counts, times[0] + times[1], sizes[0] + sizes[1])
+    return apart, pooled, (counts * times[0]).sum(), (counts * times[1]).sum()

@@ -35,6 +35,8 @@ class Estimates:
     priority: Floats | None = None
     #: Where the test is a t or an F: its denominator's degrees of freedom.
     df: Floats | None = None
+    #: Only for a method that says what kind of change a gene has; empty where it says none.
+    classes: NDArray[np.str_] | None = None
 
 
 def t_interval(effect: Floats, standard_error: Floats, df: Floats | float = np.inf) -> Floats:

@@ -47,7 +47,7 @@ _TEXT = (
         "question",
         "expressed",
     ),
-    *("up_in", "down_in", "changed_in", "pattern", "most_different"),
+    *("up_in", "down_in", "changed_in", "pattern", "de_class", "most_different"),
 )
 #: variance.tsv has these labels, and a column of numbers for each of the user's own factors.
 _VARIANCE_TEXT = ("cell_type", "gene", "symbol")

@@ -65,10 +65,12 @@ class Outcome:
         numbers: dict[str, Any] = {
             name: np.where(tested, values[at].T, np.nan).T
             for name, values in vars(estimates).items()
-            if isinstance(values, np.ndarray) and name != "status"
+            if isinstance(values, np.ndarray) and name not in ("status", "classes")
         }
         status = np.where(tested, np.broadcast_to(estimates.status, len(self.gene_rows))[at], UNTESTED)
-        return replace(self, estimates=replace(estimates, status=status, **numbers), gene_rows=gene_rows)
+        return replace(
+            self, estimates=replace(estimates, status=status, classes=None, **numbers), gene_rows=gene_rows
+        )
 
 
 def attempt(compute: Callable[[], Any], settings: Settings) -> tuple[Any, Status, str, float]:

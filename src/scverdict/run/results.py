@@ -62,6 +62,10 @@ class Results:
     def _by_name(self) -> np.ndarray:
         return np.argsort(self.study.genes["gene"].to_numpy(str))
 
+    @cached_property
+    def _has_classes(self) -> bool:
+        return any(one.estimates and one.estimates.classes is not None for _, one in self)
+
     def gene_table(self, outline: Outline, outcome: Outcome) -> pd.DataFrame:
         """One outcome's rows, in the input's gene order."""
         genes, estimates = self.study.genes, outcome.estimates
@@ -83,6 +87,9 @@ class Results:
             missing = np.isnan(log10_pvalue)
             status[outcome.gene_rows] = "ok"
             status[outcome.gene_rows[missing]] = np.broadcast_to(estimates.status, missing.shape)[missing]
+        classes = {"de_class": np.full(len(genes), "", object)} if self._has_classes else {}
+        if estimates and estimates.classes is not None:
+            classes["de_class"][outcome.gene_rows] = estimates.classes
         return pd.DataFrame(
             {
                 "cell_type": outline.cell_type,
@@ -94,6 +101,7 @@ class Results:
                 "effect_scale": estimates.effect_scale if estimates else "",
                 **numbers,
                 "status": status,
+                **classes,
             }
         )
 
