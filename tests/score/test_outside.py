@@ -37,6 +37,12 @@ def test_workflows_are_compared_without_any_file(results):
     assert tables["overlap"]["called_by_both"].item() == len(set.intersection(*called))
 
 
+def test_genes_that_one_workflow_filters_out_are_no_disagreement(results):
+    own = results[results["workflow"] == "Raw_Wilcox"]
+    tables = scored(pd.concat([own, own[::3].assign(workflow="stricter")]))
+    np.testing.assert_allclose(tables["similarity"]["spearman"], 1)
+
+
 def test_a_plain_list_and_a_weighted_table_of_known_genes(results, tmp_path):
     plain = scored(results, known_genes=written(tmp_path, "a.txt", "\n".join(CHANGED[:20]) + "\n"))
     lines = "".join(f"0.5,{gene}\n" for gene in CHANGED[:20])

@@ -3,8 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
+import numpy as np
 import pandas as pd
 
+from scverdict.arrays import Flags
 from scverdict.errors import InputError, listing
 from scverdict.options import Options, flag
 from scverdict.recipes import RECIPES
@@ -16,6 +18,7 @@ from scverdict.score.known_genes import known_gene_tables, read_known_genes
 from scverdict.score.names import matching_names
 from scverdict.score.tables import Named, labelled, stacked
 from scverdict.score.truth import Calls
+from scverdict.stats.fdr import ALPHA
 
 #: Every table that `evaluate` can give.
 TABLES = (
@@ -39,6 +42,7 @@ class Outside:
     #: The papers rank only the genes that a workflow calls, which counts against careful tests.
     ranks_called_only: bool = False
     seed: int = 0
+    fdr: float = ALPHA
 
     def check_names(self, genes: pd.DataFrame) -> None:
         """Stop if a file names none of `genes` (gene, symbol)."""
@@ -65,6 +69,7 @@ def read_outside(options: Options) -> Outside:
         bulk=read_bulk(options) if options.bulk else None,
         ranks_called_only=RECIPES[options.recipe].ranks_called_only,
         seed=options.seed,
+        fdr=options.fdr,
     )
 
 
@@ -81,9 +86,11 @@ def score_outside(results: pd.DataFrame, outside: Outside) -> dict[str, pd.DataF
         calls = {}
         for name, own in tested.groupby("workflow", sort=False, observed=True):
             numbers = own.set_index("gene")[["effect", "log10_pvalue", "qvalue"]].reindex(genes["gene"])
-            calls[name] = Calls.of(*numbers.to_numpy(float).T)
+            effect, log10_pvalue, qvalue = numbers.to_numpy(float).T
+            calls[name] = Calls.of(effect, log10_pvalue, qvalue * ALPHA / outside.fdr)
+        by_all = tested["gene"].value_counts()[genes["gene"]].to_numpy() == len(calls)
         labels = {"cell_type": cell_type, "contrast": contrast}
-        found += labelled(evaluate(calls, genes, outside, contrast), labels)
+        found += labelled(evaluate(calls, genes, outside, contrast, by_all), labels)
     return stacked(found)
 
 
@@ -92,11 +99,12 @@ def evaluate(
     genes: pd.DataFrame,
     outside: Outside,
     contrast: str,
+    tested_by_all: Flags | None = None,
 ) -> Named:
     """Named tables, some in several parts, for workflows that were run on the same `genes`.
 
     Bulk results that cover half of the genes are ranked and clustered with the workflows, all on the genes
-    that they share.
+    that they share. Where workflows filter genes differently, they are compared on those `tested_by_all`.
     """
     if not calls:
         return
@@ -115,10 +123,11 @@ def evaluate(
         for name, one in {**calls, **bulk}.items():
             table = enrichment(one, names[shared] if name in bulk else names, sets, outside.seed)
             yield from labelled([("gene_sets", table)], {"workflow": name})
-    if bulk and shared.mean() >= 0.5:
-        calls, genes = on_shared | bulk, genes[shared]
-    if len(calls) > 1:
-        correlations = similarity.similarity(calls)
+    common = np.ones(len(genes), bool) if tested_by_all is None else tested_by_all
+    if bulk and shared[common].sum() >= common.sum() / 2:
+        calls, genes, common = on_shared | bulk, genes[shared], common[shared]
+    if len(calls) > 1 and common.any():
+        correlations = similarity.similarity({name: one.take(common) for name, one in calls.items()})
         table = (
             correlations.rename_axis(index="workflow", columns="other").stack().reset_index(name="spearman")
         )
