@@ -96,8 +96,7 @@ def interferon() -> Iterator[pd.Series]:
     for kind, part in sums("kang_pbmc", "all").items():
         summary, samples = summary_of(part, slice(None)), part[0]
         fit = mixed.fit(summary, design_of(samples["group"] == "stim", samples["donor"]))
-        (effect,) = fit.estimate([EFFECT])
-        one = Fitted(fit, EFFECT, effect, mixed.conclude([effect])[0])
+        one = Fitted(fit, EFFECT, *mixed.centred(fit.estimate([EFFECT])))
         table, random = test_sets(one, summary, members), test_sets(one, summary, shuffled)
         rank = members.names[table.index].str.contains("interferon", case=False).argmax()
         row = {"rank": rank + 1, **table.iloc[rank][["qvalue", "competitive_qvalue"]]}

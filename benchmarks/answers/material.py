@@ -93,10 +93,11 @@ def fitted(
                 summary = mixed.thinned(summary, thinned[number][keep][:, summary.gene_rows], columns)
             fit = mixed.fit(summary, design_of(side[donors], donors))
             found.append((summary, fit, fit.estimate([EFFECT])[0]))
-    estimates = mixed.conclude([effect for *_, effect in found], share=False) if found else []
+    effects = mixed.centred([effect for *_, effect in found])
     return [
-        (Fitted(fit, EFFECT, effect, own), summary)
-        for (summary, fit, effect), own in zip(found, estimates, strict=True)
+        (Fitted(fit, EFFECT, effect), summary)
+        for (summary, fit, _), effect in zip(found, effects, strict=True)
+        if effect
     ]
 
 

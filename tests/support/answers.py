@@ -12,10 +12,11 @@ from scverdict.run.genes import genes_table
 from scverdict.run.study import run_study
 from scverdict.score.outside import read_outside
 from scverdict.study.prepare import prepare
+from scverdict.verdict.answer_checks import checked
 from scverdict.verdict.flags import with_flags
 
 
-def answered(data, **given):
+def answered(data, check=False, **given):
     """The `Answers`, with genes.tsv among their tables."""
     options = Options.parse(given)
     study, comparisons = prepare(data, options)
@@ -24,8 +25,9 @@ def answered(data, **given):
     genes = genes_table(results, catalog.DEFAULT)
     called = genes["called"].to_numpy().reshape(len(study.outlines), -1)
     answers = answer(results, called, sum_subtypes(comparisons), read_outside(options).gene_sets)
+    answers = checked(answers, results) if check else answers
     assert not [note for note in answers.notes if note.kind == "failed"]
-    answers.tables["genes"] = with_flags(genes, study, [None] * len(study.outlines), answers.shifts)
+    answers.tables["genes"] = with_flags(genes, results, answers.shifts)
     return answers
 
 

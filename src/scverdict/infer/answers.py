@@ -15,10 +15,11 @@ from scverdict.infer import traits
 from scverdict.infer.cell_numbers import proportions_in
 from scverdict.infer.fitted import Fitted
 from scverdict.infer.gene_sets import test_sets
-from scverdict.infer.responses import patterns, response_size, test_differences
+from scverdict.infer.responses import comparable, patterns, response_size, test_differences
 from scverdict.infer.subtype_sums import SubtypeSums
 from scverdict.infer.subtypes import explained_by_mix
 from scverdict.infer.variance import variance_shares
+from scverdict.mixed import Effect, Fit, centred
 from scverdict.run.outcome import attempt
 from scverdict.run.results import Results
 from scverdict.score.gene_sets import GeneSets, Members
@@ -32,6 +33,7 @@ class Answers:
     notes: list[Note] = field(default_factory=list)
     #: By a comparison's position, and then by a gene's row: the label whose mix explains that call.
     shifts: dict[int, dict[int, str]] = field(default_factory=dict)
+    members: Members | None = None
 
 
 def answer(
@@ -57,10 +59,25 @@ def answer(
             seen.add(outline.cell_type)
             asking.ask("variance", partial(asking.variance, index), cell_type=outline.cell_type)
     for contrast, indices in by_contrast.items():
+        indices = [indices[k] for k in comparable([asking.fitted[index] for index in indices])]
         if len(indices) > 1:
             asking.ask("responses", partial(asking.responses, indices), contrast=contrast)
     tables = {name: pd.concat(parts, ignore_index=True) for name, parts in asking.parts.items()}
-    return Answers(tables, asking.notes, asking.shifts)
+    return Answers(tables, asking.notes, asking.shifts, members)
+
+
+def _fitted(results: Results) -> Iterator[tuple[int, Fitted]]:
+    """By the comparison's position, wherever Mixed gave a result with donors as the replicates."""
+    alike: dict[str, list[tuple[int, Fit, Effect]]] = {}
+    for index, (outline, outcomes) in enumerate(zip(results.study.outlines, results.outcomes, strict=True)):
+        own = next(outcome for outcome in outcomes if outcome.workflow.name == DEFAULT)
+        if own.fit and own.effect:
+            alike.setdefault(outline.contrast, []).append((index, own.fit, own.effect))
+    for found in alike.values():
+        effects = centred([effect for *_, effect in found], results.settings.reference)
+        for (index, fit, _), effect in zip(found, effects, strict=True):
+            if effect and traits.has_replicates(fit.design):
+                yield index, Fitted(fit, results.study.outlines[index].hypothesis, effect)
 
 
 class _Asking:
@@ -72,11 +89,7 @@ class _Asking:
         self.summary: Callable[[int], Summary] = lru_cache(1)(
             lambda part: self.study.summary(self.study.cell_types[part].rows, squares=False)
         )
-        self.fitted: dict[int, Fitted] = {}
-        for index, (outline, outcomes) in enumerate(zip(self.study.outlines, results.outcomes, strict=True)):
-            own = next(outcome for outcome in outcomes if outcome.workflow.name == DEFAULT)
-            if own.fit and own.effect and own.estimates and traits.has_replicates(outline.design):
-                self.fitted[index] = Fitted(own.fit, outline.hypothesis, own.effect, own.estimates)
+        self.fitted = dict(_fitted(results))
 
     def ask(self, name: str, question: Callable[[], Iterator[pd.DataFrame]], **where: str) -> None:
         """One answer's crash must not lose the others."""
@@ -141,7 +154,7 @@ class _Asking:
         names = np.array([self.study.outlines[index].cell_type for index in indices], object)
         table, effects = test_differences(fitted), np.full((len(fitted), len(self.study.genes)), np.nan)
         for row, one in zip(effects, fitted, strict=True):
-            row[one.fit.gene_rows] = one.estimates.effect
+            row[one.fit.gene_rows] = one.log2fc
         called, effects = self.called[indices][:, table.index], effects[:, table.index]
         places = {"up_in": effects > 0, "down_in": effects < 0, "changed_in": np.isnan(effects)}
         table = table.assign(

@@ -8,7 +8,6 @@ import numpy as np
 from scverdict.arrays import Floats
 from scverdict.core.design import Hypothesis
 from scverdict.core.summary import Summary
-from scverdict.de.estimates import Estimates
 from scverdict.mixed import Effect, Fit
 
 LN2 = float(np.log(2))
@@ -24,32 +23,25 @@ def pooled_means(fit: Fit, summary: Summary) -> tuple[Floats, Floats]:
 class Fitted:
     fit: Fit
     hypothesis: Hypothesis
+    #: Measured from the unchanged genes, as `mixed.centred` gives it.
     effect: Effect
-    estimates: Estimates
 
     @cached_property
     def abundance(self) -> Floats:
         """Per gene, its median log level."""
         return np.median(self.fit.levels, axis=0)
 
-    @cached_property
-    def value(self) -> Floats:
-        """Genes × the hypothesis's rows, in natural logs, measured from the unchanged genes."""
-        if not self.hypothesis.is_joint:
-            return self.estimates.effect[:, None] * LN2
-        variance = self.effect.covariance[0, 0]
-        return self.effect.estimate.T - np.median(
-            self.effect.estimate[:, variance <= np.median(variance)], axis=1
-        )
-
-    @cached_property
-    def covariance(self) -> Floats:
-        """Genes × rows × rows."""
-        covariance = np.moveaxis(self.effect.covariance, -1, 0)
-        if self.estimates.standard_error is None:
-            return covariance
-        return np.fmax(covariance, np.square(self.estimates.standard_error * LN2)[:, None, None])
+    @property
+    def log2fc(self) -> Floats:
+        """NaN for a joint test."""
+        return self.effect.estimate[0] / (np.nan if self.hypothesis.is_joint else LN2)
 
     @property
-    def df(self) -> Floats:
-        return self.effect.df
+    def value(self) -> Floats:
+        """Genes × the hypothesis's rows."""
+        return self.effect.estimate.T
+
+    @property
+    def covariance(self) -> Floats:
+        """Genes × rows × rows."""
+        return np.moveaxis(self.effect.covariance, -1, 0)

@@ -14,9 +14,8 @@ from scipy.sparse import csr_array
 from scverdict.arrays import Floats, Ints
 from scverdict.core.design import Hypothesis
 from scverdict.core.summary import Summary
-from scverdict.de.estimates import Estimates
 from scverdict.infer import traits
-from scverdict.infer.fitted import LN2, Fitted, pooled_means
+from scverdict.infer.fitted import Fitted, pooled_means
 from scverdict.infer.traits import TraitEffects
 from scverdict.mixed import Fit
 from scverdict.mixed.gls import Solution
@@ -35,7 +34,7 @@ _MOST_DOUBT = 0.02
 
 def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFrame:
     """A row for each set with enough fitted genes, by its number. `leading` holds rows of the study."""
-    fit, hypothesis, estimates = fitted.fit, fitted.hypothesis, fitted.estimates
+    fit, hypothesis = fitted.fit, fitted.hypothesis
     weights = members.weights[:, fit.gene_rows]
     numbers = np.flatnonzero(np.diff(weights.indptr) >= SMALLEST_SET)
     if not len(numbers):
@@ -59,15 +58,24 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
     scale = np.sqrt(df / (left * variance + np.square(effect).sum(axis=0)))
     levels, sampling, noise = levels * scale, sampling * scale**2, variance * scale**2
 
+    # Where one condition's genes vary more between its samples, so do their sums.
+    terms = zip(fit.model.terms, fit.scales, strict=True)
+    model = replace(
+        fit.model,
+        terms=tuple(
+            replace(term, matrix=csr_array(term.matrix * np.sqrt(own.relative))) for term, own in terms
+        ),
+    )
+
     def tested(values: Floats, their_sampling: Floats, if_independent: Floats) -> TraitEffects:
-        variances = traits.reml(fit.model, values, their_sampling)
-        found = traits.estimate(fit.model, values, their_sampling, variances, question)
+        variances = traits.reml(model, values, their_sampling)
+        found = traits.estimate(model, values, their_sampling, variances, question)
         return found.moderated(if_independent, np.log(size))
 
     squared = weights.power(2)
     scores, score_sampling = (weights @ levels.T).T, (squared @ sampling.T).T
     moves = tested(scores, score_sampling, squared @ noise)
-    zero, doubt = _zero(effect, variance, estimates)
+    zero, doubt = _zero(effect, variance, fitted)
     exposure = weights @ scale
     moves = replace(moves, estimate=moves.estimate - zero * exposure)
     moves = replace(moves, covariance=moves.covariance + doubt * exposure**2)
@@ -92,7 +100,7 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
     table = pd.DataFrame(
         {
             "genes": size,
-            "log2fc": weights @ estimates.effect / abs(weights).sum(axis=1),
+            "log2fc": weights @ fitted.log2fc / abs(weights).sum(axis=1),
             "activity": activity,
             "pvalue": pvalue,
             "qvalue": benjamini_hochberg(pvalue),
@@ -133,12 +141,12 @@ def _whitened(fit: Fit, hypothesis: Hypothesis, sampling: Floats) -> tuple[Float
     return question, solution.influence[:, :width, 0] @ question.T
 
 
-def _zero(effect: Floats, variance: Floats, estimates: Estimates) -> tuple[float, float]:
+def _zero(effect: Floats, variance: Floats, fitted: Fitted) -> tuple[float, float]:
     """Where the genes' estimates put the zero on the scale of these effects, and the variance of that."""
     if len(effect) > 1:
         return 0.0, 0.0
     precise = variance <= np.quantile(variance, 0.25)
-    zero = float(np.median((effect[0] - estimates.effect * LN2)[precise]))
+    zero = float(np.median((effect[0] - fitted.value[:, 0])[precise]))
     return zero, min(zero**2, float(np.median(variance[precise])) * _MOST_DOUBT)
 
 

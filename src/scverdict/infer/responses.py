@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.de.estimates import t_interval
 from scverdict.infer.fitted import LN2, Fitted
-from scverdict.mixed import Effect, Fit
+from scverdict.mixed import Effect
 from scverdict.stats.fdr import benjamini_hochberg
 from scverdict.stats.tails import log10_f_p
 
@@ -27,7 +27,7 @@ def test_differences(fitted: Sequence[Fitted]) -> pd.DataFrame:
     """
     effects = [one.effect for one in fitted]
     rows, count = np.unique(np.concatenate([effect.gene_rows for effect in effects]), return_counts=True)
-    q, between = len(effects[0].estimate), [_between_share(one.fit) for one in fitted]
+    q, between = len(effects[0].estimate), [effect.between for effect in effects]
     shared = _shared_by_donors(effects, between)
     # The normal equations of the common effect and the shared error, with the effects as a last column.
     system, inverse_df, parts = np.zeros((len(rows), 2 * q + 1, 2 * q + 1)), np.zeros(len(rows)), []
@@ -41,7 +41,7 @@ def test_differences(fitted: Sequence[Fitted]) -> pd.DataFrame:
         parts.append((np.searchsorted(rows, one.effect.gene_rows), part / np.sqrt(1 - loading**2)))
         places, part = parts[-1]
         system[places] += part.mT @ part
-        inverse_df[places] += 1 / one.df
+        inverse_df[places] += 1 / one.effect.df
     precision = np.linalg.inv(system[:, :-1, :-1])
     solved = precision @ system[:, :-1, -1:]
 
@@ -63,12 +63,6 @@ def test_differences(fitted: Sequence[Fitted]) -> pd.DataFrame:
         "pvalue": pvalue,
     }
     return pd.DataFrame({**columns, "qvalue": benjamini_hochberg(pvalue)}, rows[several])
-
-
-def _between_share(fit: Fit) -> Floats:
-    """Per gene, the share of a sample's variance that is not sampling, which no two types have in common."""
-    between = fit.variances.sum(axis=0)
-    return (between / (between + fit.sampling_variance)).mean(axis=0)
 
 
 def _shared_by_donors(effects: Sequence[Effect], between: Sequence[Floats]) -> float:
@@ -97,11 +91,24 @@ def response_size(fitted: Fitted) -> dict[str, float]:
     square = np.mean(value**2 - effect.covariance[0, 0, genes])
     # Genes move together, so the error is summed within donors.
     by_donor = 2 * effect.contributions[:, genes] @ value / len(genes)
-    df = float(np.median(fitted.df[genes]))
+    df = float(np.median(effect.df[genes]))
     error = np.sqrt(np.square(by_donor).sum() * (1 + 2 / df))
     low, high = t_interval(np.array([square]), np.array([error]), df)[0]
     size, low, high = np.sqrt(np.maximum([square, low, high], 0)) / LN2
     return {"genes": len(genes), "rms_log2fc": size, "ci_low": low, "ci_high": high}
+
+
+def comparable(fitted: Sequence[Fitted]) -> list[int]:
+    """The most cell types that ask the same. One that lacks a level has another joint test."""
+    alike: dict[object, list[int]] = {}
+    for position, one in enumerate(fitted):
+        used = one.hypothesis.weights.any(axis=0)
+        asks = (
+            tuple(np.array(one.fit.design.coefficients)[used]),
+            one.hypothesis.weights[:, used].round(6).tobytes(),
+        )
+        alike.setdefault(asks if one.hypothesis.is_joint else None, []).append(position)
+    return max(alike.values(), key=len)
 
 
 def patterns(n_called: Ints, differs: Flags) -> NDArray[np.str_]:

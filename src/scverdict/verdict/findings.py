@@ -13,6 +13,7 @@ from scverdict.run.genes import genes_table
 from scverdict.run.results import Results
 from scverdict.score.gene_sets import GeneSets
 from scverdict.study.study import Note, Study
+from scverdict.verdict.answer_checks import checked
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.choice import Choice
 from scverdict.verdict.flags import with_flags
@@ -58,7 +59,7 @@ class Findings:
     @cached_property
     def answers(self) -> Answers:
         called = self._unflagged["called"].to_numpy().reshape(len(self.study.outlines), -1)
-        return answer(self.fits, called, self.subtype_sums, self.sets)
+        return checked(answer(self.fits, called, self.subtype_sums, self.sets), self.fits)
 
     @cached_property
     def gene_blocks(self) -> list[pd.DataFrame]:
