@@ -6,7 +6,7 @@ from support.corrections import CORRECTIONS, cells_of, dense, input_of, run_corr
 
 from scverdict.core.kernel import use_threads
 from scverdict.correct import mnn, seurat
-from scverdict.correct.anchors import find_anchors
+from scverdict.correct.anchors import Batch, find_anchors
 from scverdict.correct.pseudo_replicates import communities, pseudo_replicates
 from scverdict.correct.variable_genes import variable_genes
 from scverdict.errors import Skip
@@ -214,4 +214,4 @@ def test_anchors_among_two_distinct_cells_are_found_however_rounding_falls():
     # ARPACK breaks down on about one such matrix in fifteen, and which ones depends on the processor.
     for seed in range(60):
         values = np.random.default_rng(seed).normal(size=(2, 200)).astype(np.float32)[np.arange(160) % 2]
-        assert len(find_anchors(values, values, seed).score)
+        assert len(find_anchors(Batch(values), Batch(values), seed).score)

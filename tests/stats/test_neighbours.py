@@ -20,3 +20,15 @@ def test_mutual_pairs_leave_out_one_sided_neighbours():
     distances = np.abs(np.subtract.outer([0.0, 1.0, 10.0], [1.2, 2.0, 9.0]))
     rows, columns = neighbours.mutual_nearest(distances, 1)
     assert (rows.tolist(), columns.tolist()) == ([1, 2], [0, 2])
+
+
+def test_ties_at_the_radius_never_displace_a_closer_point():
+    points = np.random.default_rng(0).integers(4, size=(60, 2)).astype(float)
+    indices, distances = neighbours.nearest(points, points, 9)
+    np.testing.assert_allclose(distances, KDTree(points).query(points, 9)[0])
+    assert all(len(set(row)) == 9 for row in indices)
+
+
+def test_mutual_pairs_are_counted_without_being_listed():
+    distances = np.random.default_rng(0).random((40, 70))
+    assert neighbours.count_mutual(distances, 6) == len(neighbours.mutual_nearest(distances, 6)[0])

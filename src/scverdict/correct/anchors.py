@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse.linalg import aslinearoperator
+from scipy.linalg import qr
 
 from scverdict.arrays import Floats, Ints
 from scverdict.correct.embedding import standardised
@@ -30,11 +30,34 @@ def scaled(values: Floats) -> Floats:
     return np.minimum(z, _LARGEST_Z, out=z)
 
 
-def find_anchors(first: Floats, second: Floats, seed: int) -> Anchors:
-    """Mutual neighbours in the canonical correlation space of two cells × genes matrices of log values."""
+class Batch:
+    """Cells × genes of log values, with what every search among them needs."""
+
+    def __init__(self, values: Floats) -> None:
+        self.values = values
+        # With more cells than genes, R of a QR decomposition has the same products with any other batch.
+        is_tall = len(values) > values.shape[1]
+        self.triangle = qr(_for_cca(scaled(values)), mode="raw")[1] if is_tall else None
+
+
+def _for_cca(z: Floats) -> Floats:
+    return standardised(z.T).T
+
+
+def _canonical_vectors(cells: list[Floats], batches: tuple[Batch, Batch], seed: int) -> tuple[Floats, Floats]:
+    """The singular vectors of `cells[0] @ cells[1].T`, from a matrix that does not grow with the cells."""
+    one, other = (
+        z if batch.triangle is None else batch.triangle for z, batch in zip(cells, batches, strict=True)
+    )
+    left, _, right = truncated_svd(one @ other.T, DIMENSIONS, seed)
+    return unit_rows(right.T @ other @ cells[0].T).T, unit_rows(left.T @ one @ cells[1].T).T
+
+
+def find_anchors(one: Batch, other: Batch, seed: int) -> Anchors:
+    """Mutual neighbours in the canonical correlation space of two batches."""
+    first, second = one.values, other.values
     scaled_first, scaled_second = scaled(first), scaled(second)
-    one, other = (aslinearoperator(standardised(z.T)) for z in (scaled_first, scaled_second))
-    left, _, right = truncated_svd(one.H @ other, DIMENSIONS, seed)
+    left, right = _canonical_vectors([_for_cca(scaled_first), _for_cca(scaled_second)], (one, other), seed)
     a, b = unit_rows(left), unit_rows(right)
     a_in_a, a_in_b, b_in_a, b_in_b = (nearest(x, y, _SCORE_NEIGHBOURS)[0] for x in (a, b) for y in (a, b))
     i, j = mutual(a_in_b[:, :_ANCHOR_NEIGHBOURS], b_in_a[:, :_ANCHOR_NEIGHBOURS])

@@ -1,7 +1,5 @@
 """Mutual nearest neighbours (Haghverdi et al. 2018), as batchelor's `mnnCorrect` with `auto.merge`."""
 
-from itertools import combinations
-
 import numpy as np
 from scipy.sparse import csr_array
 
@@ -12,7 +10,7 @@ from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.shuffling import shuffled_cells
 from scverdict.recipes import Recipe
-from scverdict.stats.neighbours import mutual_nearest, squared_distances, squared_lengths
+from scverdict.stats.neighbours import count_mutual, mutual_nearest, squared_distances, squared_lengths
 
 _NEIGHBOURS = 20
 #: The Gaussian kernels weigh by exp(-distance² / bandwidth).
@@ -41,15 +39,15 @@ def merge_batches(observations: Observations, recipe: Recipe) -> tuple[Correctio
     cells /= np.sqrt(squared_lengths(cells))[:, None]
     batch = observations.batch[order]
     sets: dict[int, Ints] = {code: np.flatnonzero(batch == code) for code in range(batch.max() + 1)}
-    n_pairs: dict[tuple[int, int], int] = {}
-    merges, largest = [], 0
+    merges, largest, pairs = [], 0, _PairCounts(cells)
+    moved: Ints = np.arange(0)
     for merged in range(len(sets), 2 * len(sets) - 1):
-        moving, reference = _closest(cells, sets, n_pairs)
+        moving, reference = pairs.closest(sets, moved)
         if not recipe.batches_by_name and len(sets[moving]) > len(sets[reference]):
             moving, reference = reference, moving
         merges.append((reference, moving))
         largest = max(largest, len(sets[reference]), len(sets[moving]))
-        _move(cells, sets[reference], sets[moving])
+        _move(cells, sets[reference], moved := sets[moving])
         sets[merged] = np.union1d(sets.pop(reference), sets.pop(moving))
 
     notes = []
@@ -63,18 +61,38 @@ def merge_batches(observations: Observations, recipe: Recipe) -> tuple[Correctio
     return Correction(values, notes=tuple(notes)), merges
 
 
-def _closest(cells: Floats, sets: dict[int, Ints], n_pairs: dict[tuple[int, int], int]) -> tuple[int, int]:
-    """The two sets with the most mutual pairs, the earlier first. `n_pairs` keeps what has been counted."""
-    pairs = list(combinations(sets, 2))
-    if len(pairs) == 1:
-        return pairs[0]
-    share = min(1, MOST_FOR_ORDER / len(cells))
-    samples = {code: cells[rows[: max(round(share * len(rows)), 1)]] for code, rows in sets.items()}
-    for first, second in pairs:
-        if (first, second) not in n_pairs:
-            distances = squared_distances(samples[first], samples[second])
-            n_pairs[first, second] = len(mutual_nearest(distances, _NEIGHBOURS)[0])
-    return max(pairs, key=n_pairs.__getitem__)
+class _PairCounts:
+    """The mutual pairs between each two sets, in a sample of the cells."""
+
+    def __init__(self, cells: Floats) -> None:
+        self._cells, self._share = cells, min(1, MOST_FOR_ORDER / len(cells))
+        self._counts: dict[tuple[int, int], int] = {}
+        # One set tends to take in the others one by one, and its cells stay where they are. So the newest
+        # set's sample is kept, with its distances from each other set.
+        self._rows = np.arange(0)
+        self._distances: dict[int, Floats] = {}
+
+    def closest(self, sets: dict[int, Ints], moved: Ints) -> tuple[int, int]:
+        """The two sets with the most mutual pairs, the earlier first."""
+        if len(sets) == 2:
+            return min(sets), max(sets)
+        self._counts = {pair: count for pair, count in self._counts.items() if set(pair) <= sets.keys()}
+        samples = {code: rows[: max(round(self._share * len(rows)), 1)] for code, rows in sets.items()}
+        for code in [max(sets)] if len(moved) else sets:
+            self._count(samples[code], code, {other: samples[other] for other in sets if other < code}, moved)
+        return max(self._counts, key=lambda pair: (self._counts[pair], -pair[0], -pair[1]))
+
+    def _count(self, rows: Ints, code: int, others: dict[int, Ints], moved: Ints) -> None:
+        if not others:
+            return
+        kept = np.isin(self._rows, np.setdiff1d(rows, moved))
+        new = np.setdiff1d(rows, self._rows[kept])
+        distances = squared_distances(self._cells[new], self._cells[np.concatenate([*others.values()])])
+        blocks = np.split(distances, np.cumsum([*map(len, others.values())])[:-1], axis=1)
+        self._rows, known, self._distances = np.append(self._rows[kept], new), self._distances, {}
+        for other, block in zip(others, blocks, strict=True):
+            self._distances[other] = np.vstack([known.pop(other)[kept], block]) if kept.any() else block
+            self._counts[other, code] = count_mutual(self._distances[other], _NEIGHBOURS)
 
 
 def _move(cells: Floats, reference: Ints, moving: Ints) -> None:

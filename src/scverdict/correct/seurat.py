@@ -12,7 +12,7 @@ from scverdict.arrays import Floats, Ints
 from scverdict.core.blocks import in_blocks
 from scverdict.core.kernel import map_in_parallel
 from scverdict.core.observations import Observations
-from scverdict.correct.anchors import DIMENSIONS, Anchors, find_anchors, scaled
+from scverdict.correct.anchors import DIMENSIONS, Anchors, Batch, find_anchors, scaled
 from scverdict.correct.correction import Correction
 from scverdict.correct.embedding import principal_components
 from scverdict.correct.sctransform import sctransform
@@ -71,7 +71,7 @@ def _pairwise_anchors(
 ) -> dict[tuple[int, int], Anchors]:
     """For each ordered pair of batches that holds a reference, anchors between rows of `values`."""
     pairs = [pair for pair in combinations(range(len(batches)), 2) if set(pair) & set(references)]
-    by_batch = [values[cells] for cells in batches]
+    by_batch = map_in_parallel(lambda cells: Batch(values[cells]), batches)
     anchors = {}
 
     def search(pair: tuple[int, int]) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from scverdict.arrays import Floats, Ints
 from scverdict.core.blocks import in_blocks
+from scverdict.core.kernel import kernel
 
 #: Distances held at once by a thread.
 _BLOCK_ENTRIES = 2**22
@@ -30,8 +31,32 @@ def squared_distances(first: Floats, second: Floats) -> Floats:
 
 def _smallest(distances: Floats, k: int) -> Ints:
     """The columns of each row's k smallest entries, in no order; all columns if there are fewer."""
-    k = min(k, distances.shape[1])
-    return np.argpartition(np.ascontiguousarray(distances), k - 1, axis=1)[:, :k]
+    distances = np.ascontiguousarray(distances)
+    columns = np.zeros((len(distances), min(k, distances.shape[1])), np.intp)
+    _within(distances, _radius(distances, k), columns)
+    return columns
+
+
+def _radius(distances: Floats, k: int) -> Floats:
+    """Each row's k-th smallest entry. NumPy finds values several times faster than their places."""
+    place, ordered = min(k, distances.shape[1]) - 1, np.array(distances, order="C")
+    ordered.partition(place, axis=1)
+    return ordered[:, place].copy()
+
+
+@kernel
+def _within(distances: Floats, radius: Floats, columns: Ints) -> None:
+    """Closer entries fill each row from the front, and those at its radius what is left, from the back."""
+    for row in range(len(distances)):
+        front, back, limit = 0, columns.shape[1], radius[row]
+        for column, distance in enumerate(distances[row]):
+            if distance <= limit:
+                if distance < limit:
+                    columns[row, front] = column
+                    front += 1
+                elif back > front:
+                    back -= 1
+                    columns[row, back] = column
 
 
 def nearest(queries: Floats, points: Floats, k: int) -> tuple[Ints, Floats]:
@@ -60,3 +85,9 @@ def mutual(forward: Ints, backward: Ints) -> tuple[Ints, Ints]:
 def mutual_nearest(distances: Floats, k: int) -> tuple[Ints, Ints]:
     """The (row, column) pairs, sorted by row, that are each among the other's k nearest."""
     return mutual(_smallest(distances, k), _smallest(distances.T, k))
+
+
+def count_mutual(distances: Floats, k: int) -> int:
+    """How many pairs `mutual_nearest` would give, or more where distances tie."""
+    near = distances <= _radius(distances, k)[:, None]
+    return int(np.count_nonzero(near & (distances <= _radius(distances.T, k))))

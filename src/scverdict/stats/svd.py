@@ -1,12 +1,15 @@
 """The leading singular vectors of a matrix."""
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.sparse.linalg import ArpackError, LinearOperator, aslinearoperator, svds
 
 from scverdict.arrays import Floats, Matrix
 
 #: Up to this many rows or columns, a full decomposition is quicker than iterating.
 _SMALL = 150
+#: For this many vectors of a tall dense matrix, decomposing its Gram matrix is quicker too.
+_MANY, _LARGEST_GRAM = 20, 2500
 #: scipy squares this for the residuals of its eigenproblem.
 _TOLERANCE = 1e-2
 _POWER_STEPS = 4
@@ -19,12 +22,17 @@ def truncated_svd(matrix: Matrix | LinearOperator, rank: int, seed: int) -> tupl
     """
     operator = aslinearoperator(matrix)
     if operator.shape[0] < operator.shape[1]:
-        right, values, left = truncated_svd(operator.H, rank, seed)
+        right, values, left = truncated_svd(matrix.T, rank, seed)
         return left, values, right
     if operator.shape[1] <= max(_SMALL, 2 * rank):
         dense = operator @ np.eye(operator.shape[1], dtype=operator.dtype)
         left, values, right = np.linalg.svd(dense, full_matrices=False)
         return left[:, :rank], values[:rank], right[:rank].T
+    rows, columns = operator.shape
+    if isinstance(matrix, np.ndarray) and rank >= _MANY and columns <= min(500 + rows / 10, _LARGEST_GRAM):
+        basis = eigh(matrix.T @ matrix, subset_by_index=(columns - rank, columns - 1))[1]
+        left, values, turn = np.linalg.svd(matrix @ basis, full_matrices=False)
+        return left, values, basis @ turn.T
     rng = np.random.default_rng(seed)
     start = rng.standard_normal(operator.shape[1]).astype(operator.dtype)
     try:
