@@ -1,7 +1,7 @@
 #!/usr/bin/env scverdict-python
 """The script of modules/prepare.nf."""
 
-from scverdict.pipeline.parts import prepare_parts
+from scverdict.pipeline.preparing import prepare_study
 from scverdict.pipeline.task import as_command
 
-as_command(prepare_parts)()
+as_command(prepare_study)()

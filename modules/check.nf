@@ -6,7 +6,7 @@ process CHECK {
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path('prepared'), path(files, stageAs: 'staged/?')
+    tuple val(meta), val(job), path('samples'), path('cells'), path(files, stageAs: 'staged/?')
 
     output:
     path 'receipt.json'

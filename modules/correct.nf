@@ -8,7 +8,7 @@ process CORRECT {
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path('part')
+    tuple val(meta), val(job), path('samples'), path('cells')
 
     output:
     tuple val(meta), path('receipt.json'), path('out')

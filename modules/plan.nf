@@ -2,7 +2,7 @@ include { allocation } from '../workflows/support/tasks'
 
 // Checks a benchmark's suite and any real study, and lists the scenarios.
 process PLAN {
-    label 'follows_input'
+    label 'follows_plan'
     ext needs: { meta }
 
     input:

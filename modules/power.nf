@@ -6,7 +6,7 @@ process POWER {
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path('prepared')
+    tuple val(meta), val(job), path('samples')
 
     output:
     tuple path('receipt.json'), path('out')

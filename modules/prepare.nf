@@ -1,12 +1,12 @@
 include { allocation } from '../workflows/support/tasks'
 
-// Reads and checks the study, and writes the cells of each comparison.
+// Joins the files, checks the study, and sums its cells: out/samples/ and out/cells/.
 process PREPARE {
-    label 'follows_input'
+    label 'follows_plan'
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path(files, stageAs: 'staged/?')
+    tuple val(meta), val(job), path(read, stageAs: 'read/?'), path(files, stageAs: 'staged/?')
 
     output:
     tuple path('receipt.json'), path('out')

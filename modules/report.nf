@@ -6,7 +6,7 @@ process REPORT {
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path('study.pickle'), path(folders, stageAs: 'done/?'), path(files, stageAs: 'staged/?')
+    tuple val(meta), val(job), path('samples'), path(outcomes, stageAs: 'done/?'), path(audition, stageAs: 'audition'), path(files, stageAs: 'staged/?')
 
     output:
     tuple path('receipt.json'), path('out')

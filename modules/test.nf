@@ -8,7 +8,7 @@ process TEST {
     ext needs: { meta }
 
     input:
-    tuple val(meta), val(job), path('part'), path(shared, stageAs: 'shared')
+    tuple val(meta), val(job), path('samples'), path(cells, stageAs: 'cells'), path(shared, stageAs: 'shared')
 
     output:
     tuple val(meta), path('receipt.json'), path('out')

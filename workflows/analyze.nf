@@ -12,22 +12,21 @@ workflow ANALYZE {
     prepared
 
     main:
-    // [needs, job with every option, prepared/, files of known genes, gene sets and bulk data]
-    study = run.combine(prepared).map { valid, needs, folder ->
-        def inputs = layOut(namedFiles(valid.evaluation_files))
-        [needs, toJson(valid.subMap('code', 'options') + [sources: inputs.sources]), folder, inputs.files]
+    // [needs, job with every option, samples/, cells/, files of known genes, gene sets and bulk data]
+    study = run.combine(prepared).map { valid, needs, samples, cells ->
+        def inputs = layOut(namedFiles(valid.evaluation_files), valid.formats)
+        [needs, toJson(valid.subMap('code', 'options') + [sources: inputs.sources]), samples, cells, inputs.files]
     }
     plan = CHECK(study).map { receipt -> accept(receipt) }.combine(study)
 
-    // [[id: 'part-1 Combat_Wilcox', part: 'part-1', process: 'TEST', after: 'part-1 ComBat.1', ...], job, part-1/]
+    // [[id: 'part-1 Combat_Wilcox', process: 'TEST', after: 'part-1 ComBat.1', ...], job, samples/, cells/]
     steps = plan
-        .flatMap { planned, _needs, _job, folder, _files ->
-            planned.steps.collect { step -> [step.meta, toJson(step.job), folder.resolve(step.meta.part)] }
+        .flatMap { planned, _needs, _job, samples, cells, _files ->
+            planned.steps.collect { step -> [step.meta, toJson(step.job), samples, step.meta.cells ? cells : []] }
         }
-        .branch { meta, _job, _part ->
+        .branch { meta, _job, _samples, _cells ->
             correct: meta.process == 'CORRECT'
             test_batches: meta.process == 'TEST_BATCHES'
-            audition: meta.process == 'AUDITION'
             dependent: meta.after
             independent: true
         }
@@ -41,27 +40,32 @@ workflow ANALYZE {
         .map { step -> [step[0].after] + step }
         .combine(shared, by: 0)
         .map { step -> step.tail() }
-        .mix(steps.independent.map { meta, job, part -> [meta, job, part, []] })
-        .branch { meta, _job, _part, _shared ->
+        .mix(steps.independent.map { step -> step + [[]] })
+        .branch { meta, _job, _samples, _cells, _shared ->
             per_batch: meta.process == 'COMBINE'
             pooled: true
         }
 
-    // [[id: 'part-1 Combat_Wilcox', ...], outcomes/]
-    outcomes = TEST(tests.pooled).mix(COMBINE(tests.per_batch)).map { item -> accepted(item) }
+    // [[[id: 'part-1 Combat_Wilcox', ...], outcomes/, the workflows that gave a result], ...]
+    outcomes = TEST(tests.pooled)
+        .mix(COMBINE(tests.per_batch))
+        .map { meta, receipt, folder -> [meta, folder, accept(receipt).working] }
+        .toList()
+    tested = plan.combine(outcomes.map { items -> [items] })
 
-    // A part's audition starts once its tests are done; if one of them was lost, once all tests are.
-    tested = steps.audition
-        .map { step -> [step[0].part, step] }
-        .combine(outcomes.map { item -> [item[0].part, item] }, by: 0)
-        .map { part, step, item -> [groupKey(part, step[0].tests), step, item] }
-        .groupTuple(remainder: true)
-        .map { _part, same_steps, items -> same_steps[0] + [inOrder(items)] }
-    auditions = AUDITION(tested).map { item -> accepted(item) }
+    AUDITION(
+        tested.map { planned, _needs, _job, samples, cells, _files, items ->
+            def working = items.collectMany { item -> item[2] }.toSet().toSorted()
+            [planned.audition.meta, toJson(planned.audition.job + [workflows: working]), samples, cells]
+        }
+    )
 
+    // The list is empty if the audition's task was lost.
+    heard = AUDITION.out.map { item -> accepted(item)[1] }.toList()
     REPORT(
-        plan.combine(outcomes.mix(auditions).toList().map { items -> [inOrder(items)] })
-            .map { planned, _needs, job, folder, files, done -> [planned.report, job, folder.resolve('study.pickle'), done, files] }
+        tested.combine(heard.map { folders -> [folders] }).map { planned, _needs, job, samples, _cells, files, items, audition ->
+            [planned.report, job, samples, inOrder(items), audition, files]
+        }
     )
 
     emit:

@@ -12,16 +12,16 @@ workflow BENCHMARK {
     PLAN(
         run.map { valid ->
             def suite_file = valid.suite =~ /\.\w+$/ ? [valid.suite] : []
-            def inputs = layOut(studyFiles(valid) + namedFiles(suite_file + valid.evaluation_files))
+            def inputs = layOut(studyFiles(valid) + namedFiles(suite_file + valid.evaluation_files), valid.formats)
             def job = valid.subMap('code', 'suite', 'size', 'regime', 'input', 'options') + [sources: inputs.sources]
-            [[bytes: inputs.bytes], toJson(job), inputs.files]
+            [[bytes: 10 * inputs.bytes, cpus: 2], toJson(job), inputs.files]
         }
     )
     plan = run.combine(PLAN.out.map { receipt -> accept(receipt) })
 
     // [[id: 'nested_3v3', needs_data: false, ...], job, []]
     scenarios = plan.flatMap { valid, planned ->
-        def data = layOut(studyFiles(valid))
+        def data = layOut(studyFiles(valid), valid.formats)
         def real = [input: valid.input, metadata: valid.options.metadata, sources: data.sources]
         planned.steps.collect { step ->
             step.meta.needs_data
@@ -34,7 +34,7 @@ workflow BENCHMARK {
     GATHER(
         plan.combine(scores.toList().map { items -> [inOrder(items)] })
             .map { valid, planned, done ->
-                def inputs = layOut(namedFiles(valid.evaluation_files))
+                def inputs = layOut(namedFiles(valid.evaluation_files), valid.formats)
                 def job = valid.subMap('code', 'options') + [plan: planned.plan, sources: inputs.sources]
                 [planned.report, toJson(job), done, inputs.files]
             }

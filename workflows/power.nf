@@ -7,7 +7,7 @@ workflow PILOT {
     prepared
 
     main:
-    POWER(run.combine(prepared).map { valid, needs, folder -> [needs, toJson(valid.subMap('code', 'options')), folder] })
+    POWER(run.combine(prepared).map { valid, needs, samples, _cells -> [needs, toJson(valid.subMap('code', 'options')), samples] })
 
     emit:
     POWER.out

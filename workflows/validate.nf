@@ -13,7 +13,7 @@ workflow VALIDATE_RUN {
     main:
     checkLimits(parameters)
     visible_code = codeSeenFromHere()
-    sheet = layOut(possibleSheet(parameters.input ?: parameters.data))
+    sheet = layOut(possibleSheet(parameters.input ?: parameters.data), null)
     VALIDATE(toJson(givenParameters(parameters, stray_words) + [sources: sheet.sources, seen: visible_code]), sheet.files)
 
     run = VALIDATE.out.map { receipt_file ->

@@ -136,9 +136,7 @@ class Options:
         most=20,
     )
     no_sharing: bool = _option("flag", "", "Let Mixed test each cell type on its own evidence alone.", "test")
-    reference_genes: File = _option(
-        "file", "FILE", "Genes that Mixed takes as unchanged, such as spike-ins.", "test"
-    )
+    reference_genes: File = _option("file", "FILE", "Genes that Mixed takes as unchanged, such as spike-ins.")
     engine: str = _option(
         "text",
         "NAME",

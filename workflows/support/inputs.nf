@@ -2,19 +2,23 @@
 // part of its cache key. The other side is src/scverdict/pipeline/staging.py.
 
 def studyFiles(run) {
-    def listed = run.listed.collect { name -> [given: name, listed: true, path: locate(name, locate(run.input, null))] }
     // A benchmark's --data may be a folder of downloads, with tables of any name.
-    def input = namedFiles(run.input ? [run.input] : []).collect { source -> source + [whole: run.data != null] }
-    return input + namedFiles(run.study_files) + listed
+    def input = namedFiles(run.input ? [run.input] : []).collect { source -> source + [whole: true] }
+    return input + namedFiles(run.study_files) + run.listed.collect { name -> countsFile(run, name, true) }
+}
+
+def countsFile(run, name, listed) {
+    return [given: name, listed: listed, path: locate(name, listed ? locate(run.input, null) : null)]
 }
 
 def namedFiles(names) {
     return names.collect { name -> [given: name, listed: false, path: locate(name, null)] }
 }
 
-// Any table could be a sample sheet, which has to be read before the files that it lists can be staged.
+// Any small file could be a sample sheet, which has to be read before the files that it lists can be staged.
 def possibleSheet(input) {
-    return namedFiles("${input}" ==~ /(?i).*\.(csv|tsv|txt|tab|xls.?|ods)(\.\w+)?/ ? [input] : [])
+    def path = input ? file("${input}", glob: false) : null
+    return path?.isFile() && path.size() < 20000000 ? namedFiles(["${input}".toString()]) : []
 }
 
 def locate(name, sheet) {
@@ -32,8 +36,9 @@ def realPath(path) {
 }
 
 // files: what to stage. sources: how to put each of the user's files or folders together from them.
-def layOut(sources) {
-    def members = sources.collect { source -> membersOf(source.path, source.whole) }
+// formats has Python's patterns for the names of files that belong together.
+def layOut(sources, formats) {
+    def members = sources.collect { source -> membersOf(source.path, source.whole, formats) }
     def files = members.collectMany { by_name -> by_name.values().toList() }.toSet().toSorted { path -> path.toUriString() }
     def staged = files.indexed(1).collectEntries { number, path -> [path, [number: number] + describe(path)] }
     return [
@@ -47,14 +52,12 @@ def layOut(sources) {
 }
 
 // A Matrix Market file comes with its lists of genes and cells, and without whatever else is beside it.
-def membersOf(path, whole) {
-    def lists = /(?i).*(features|genes|cells|barcodes)\.(tsv|csv|txt)(\.\w+)?/
-    def matrix = /(?i).*\.mtx(\.\w+)?/
-    if (path.isDirectory() && !['zarr.json', '.zgroup'].any { name -> path.resolve(name).exists() }) {
-        def inside = filesUnder(path, 1).findAll { member -> whole || member.name ==~ matrix || member.name ==~ lists }
+def membersOf(path, whole, formats) {
+    if (path.isDirectory() && !formats.store.any { name -> path.resolve(name).exists() }) {
+        def inside = filesUnder(path, 1).findAll { member -> whole || member.name ==~ formats.matrix || member.name ==~ formats.lists }
         return inside.collectEntries { member -> ["${path.name}/${member.name}".toString(), realPath(member)] }
     }
-    def beside = path.name ==~ matrix ? filesUnder(path.parent, 1).findAll { member -> member.name ==~ lists } : []
+    def beside = formats && path.name ==~ formats.matrix ? filesUnder(path.parent, 1).findAll { member -> member.name ==~ formats.lists } : []
     return ([path] + beside).collectEntries { member -> [member.name, realPath(member)] }
 }
 

@@ -27,6 +27,11 @@ def valueOrNull(word) {
 def checkLimits(parameters) {
     checkLimit('max_memory', parameters.max_memory, '64.GB') { text -> MemoryUnit.of(text) }
     checkLimit('max_time', parameters.max_time, '24.h') { text -> Duration.of(text) }
+    // Nextflow mounts the folder two levels above the command, over whatever the image has there.
+    def mounted = "${parameters.aws_cli}".replaceAll(/\/+[^\/]+\/+[^\/]+\/*\z/, '')
+    if (parameters.aws_cli && mounted ==~ /(\/(usr(\/(bin|lib.*))?|opt(\/scverdict.*)?|bin|lib|lib64|etc))?/) {
+        error("--aws_cli ${parameters.aws_cli} would mount the host's '${mounted ?: '/'}' over the image's, and hide its Python. Install the AWS client in a folder of its own, such as /opt/aws-cli/bin/aws.")
+    }
 }
 
 def checkLimit(name, value, example, parse) {

@@ -24,11 +24,11 @@ _MOST_COEFFICIENTS, _MOST_NOTES = 60, 12
 def run_check(data: Data, options: Options) -> str:
     with use_threads(options.threads):
         study, comparisons = prepare(data, options)
-        return describe_run(study, comparisons, options)
+        return describe_run(study, comparisons, options, settings_of(options, study))
 
 
-def describe_run(study: Study, comparisons: Comparisons, options: Options) -> str:
-    workflows, settings = workflows_to_analyze(options), settings_of(options, study)
+def describe_run(study: Study, comparisons: Comparisons, options: Options, settings: Settings) -> str:
+    workflows = workflows_to_analyze(options)
     checked_outside(options, study)
     used = study.samples[study.samples["used"]]
     n_types = used["cell_type"].nunique()

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from scverdict import catalog
+from scverdict.arrays import Ints
 from scverdict.core.kernel import use_threads
 from scverdict.errors import InputError, listing
 from scverdict.options import Options
@@ -39,19 +40,26 @@ def _pseudoreplication(study: Study, workflows: list[catalog.Workflow]) -> Itera
         )
 
 
-def settings_of(options: Options, study: Study, memory: int | None = None) -> Settings:
-    reference = None
-    if options.reference_genes:
-        from scverdict.score.known_genes import read_known_genes
-        from scverdict.score.names import matching_names
+def reference_rows(options: Options, study: Study) -> Ints | None:
+    if options.reference_genes is None:
+        return None
+    from scverdict.score.known_genes import read_known_genes
+    from scverdict.score.names import matching_names
 
-        names = read_known_genes(options.reference_genes).index
-        reference = np.flatnonzero(matching_names(study.genes, names).isin(names))
-        if not len(reference):
-            raise InputError(
-                f"No gene of --reference-genes ({listing(names, 3)}) is in the study "
-                f"({listing(study.genes['symbol'], 3)}). Use the same kind of name, for the same species."
-            )
+    names = read_known_genes(options.reference_genes).index
+    if not len(rows := np.flatnonzero(matching_names(study.genes, names).isin(names))):
+        raise InputError(
+            f"No gene of --reference-genes ({listing(names, 3)}) is in the study "
+            f"({listing(study.genes['symbol'], 3)}). Use the same kind of name, for the same species."
+        )
+    return rows
+
+
+def settings_of(options: Options, study: Study) -> Settings:
+    return settings_with(options, reference_rows(options, study))
+
+
+def settings_with(options: Options, reference: Ints | None, memory: int | None = None) -> Settings:
     recipe, share = RECIPES[options.recipe], not options.no_sharing
     return Settings(recipe, options.engine, memory, options.fdr, options.min_log2fc, share, reference)
 

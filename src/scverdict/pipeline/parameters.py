@@ -110,7 +110,7 @@ def _shaped(name: str, value: Any, about: Mapping[str, Any]) -> Any:
     if isinstance(value, list):
         items = [_text(name, part) for item in value for part in (item if isinstance(item, list) else [item])]
     else:
-        items = _split(_text(name, value), assignments="=" in about["metavar"])
+        items = _split(_text(name, value), assignments="=" in about["metavar"], brackets=name == "hypothesis")
     if kind == "texts":
         return items
     if len(items) % 2:
@@ -129,11 +129,13 @@ def _text(name: str, value: Any) -> str:
     return value
 
 
-def _split(text: str, *, assignments: bool) -> list[str]:
-    """At commas outside double quotes. In a list of COL=VALUE, only at those that start a new item."""
+def _split(text: str, *, assignments: bool, brackets: bool) -> list[str]:
+    """At commas outside double quotes; in a list of COL=VALUE, only at those that start a new item; and in a
+    list of terms, only outside `brackets`."""
     items: list[str] = []
     for field in next(csv.reader([text]), []):
-        if assignments and items and "=" not in field:
+        is_open = bool(items) and items[-1].count("(") > items[-1].count(")")
+        if (assignments and items and "=" not in field) or (brackets and is_open):
             items[-1] += f",{field}"
         else:
             items.append(field)

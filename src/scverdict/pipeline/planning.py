@@ -1,8 +1,7 @@
 """From the plan of the run to Nextflow's tasks."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from scverdict import catalog
@@ -11,65 +10,124 @@ from scverdict.core.kernel import use_threads
 from scverdict.jobs.analysis import workflows_to_analyze
 from scverdict.jobs.checking import describe_run
 from scverdict.options import Options
-from scverdict.pipeline.parts import STUDY_FILE, Part, Prepared, comparisons_in
+from scverdict.pipeline.preparing import Prepared, load_comparisons, load_prepared
 from scverdict.pipeline.staging import staged
-from scverdict.pipeline.task import Receipt, Task, load, task_name
+from scverdict.pipeline.task import Receipt, Task, task_name
 from scverdict.run.plan import branches
-from scverdict.verdict.audition import TRIALS_AT_ONCE
+from scverdict.study.study import Study
 
-_BYTES_PER_RESULT_ROW = 600
-#: A trial holds only some of the genes.
-_MOST_BYTES_PER_TRIAL = 700_000_000
+#: A task takes seconds to start, so small models share a part, up to these totals.
+_PART_NONZEROS, _PART_GENES = 5_000_000, 40_000
+#: The counts and a normalised copy of them; a model's tables of samples × genes; what is kept of its fit.
+_BYTES_PER_NONZERO, _BYTES_PER_SUM, _BYTES_PER_KEPT_SUM = 24, 100, 24
+_BYTES_PER_RESULT, _BYTES_PER_GENE_ROW = 50, 300
+_NONZEROS_PER_CORE = 1_000_000
+#: Its trials hold only some of the genes.
+_AUDITION_BYTES = 500_000_000
+
+
+@dataclass
+class Part:
+    """The comparisons of one model, or of several small ones."""
+
+    name: str
+    #: Positions in `Study.cell_types`.
+    models: list[int] = field(default_factory=list)
+    #: Of each comparison: its samples, cells, genes and nonzero counts.
+    sizes: list[tuple[int, int, int, int]] = field(default_factory=list)
+
+    def has_room(self, sizes: list[tuple[int, int, int, int]]) -> bool:
+        _, _, genes, nonzeros = map(sum, zip(*self.sizes, *sizes, strict=True))
+        return genes <= _PART_GENES and nonzeros <= _PART_NONZEROS
+
+    def needs(self, on_cells: bool, dense_bytes: int) -> dict[str, int]:
+        """For conf/resources.config, given a step's memory per observation and gene."""
+        if not on_cells:
+            sums = max(samples * genes for samples, _, genes, _ in self.sizes)
+            return {"bytes": (_BYTES_PER_SUM + dense_bytes) * sums, "cpus": 1 + sums // _NONZEROS_PER_CORE}
+        memory = max(
+            _BYTES_PER_NONZERO * nonzeros + 3 * dense_bytes * cells * genes // 2
+            for _, cells, genes, nonzeros in self.sizes
+        )
+        return {"bytes": memory, "cpus": 1 + sum(size[3] for size in self.sizes) // _NONZEROS_PER_CORE}
+
+
+def parts_of(study: Study) -> list[Part]:
+    cells = study.samples["cells"].to_numpy()
+    nonzeros = 0 * cells if study.detected is None else study.detected.sum(axis=1, dtype=int)
+    sizes: list[list[tuple[int, int, int, int]]] = [[] for _ in study.cell_types]
+    for outline in study.outlines:
+        rows = outline.rows[outline.compared]
+        own = len(outline.rows), int(cells[rows].sum()), len(outline.gene_rows), int(nonzeros[rows].sum())
+        sizes[outline.part].append(own)
+    parts: list[Part] = []
+    for model, its_sizes in enumerate(sizes):
+        if not (parts and parts[-1].has_room(its_sizes)):
+            parts.append(Part(f"part-{len(parts) + 1}"))
+        parts[-1].models.append(model)
+        parts[-1].sizes += its_sizes
+    return parts
 
 
 def check_and_plan(task: Task) -> Receipt:
     """Show what would be fitted, dropped and skipped, and list the tasks."""
-    options, folder = Options.parse(task.job["options"]), Path("prepared")
-    prepared: Prepared = load(folder / STUDY_FILE)
-    study = prepared.study
-    workflows = workflows_to_analyze(options)
+    options, prepared = Options.parse(task.job["options"]), load_prepared()
+    study, workflows = prepared.study, workflows_to_analyze(options)
     unnamed = replace(options, workflow=(catalog.DEFAULT,) if options.workflow else (), use=None)
-    defaults = workflows_to_analyze(unnamed)
-    job = {"code": task.job["code"], "recipe": options.recipe, "engine": options.engine}
-    comparisons = (comparison for _, comparison in comparisons_in(*folder.glob("part-*")))
-    rows = len(study.genes) * len(study.outlines) * len(workflows)
     with staged(task.job["sources"]), use_threads(task.threads):
-        description = describe_run(study, comparisons, options)
+        description = describe_run(study, load_comparisons(), options, prepared.settings(options))
+
+    def job(*names: str) -> dict[str, Any]:
+        return {"code": task.job["code"], "options": {name: getattr(options, name) for name in names}}
+
+    testing, defaults = job("recipe", "engine", "min_log2fc"), workflows_to_analyze(unnamed)
+    kept = _BYTES_PER_KEPT_SUM * sum(len(one.rows) * len(one.gene_rows) for one in study.cell_types)
+    rows = len(study.genes) * len(study.outlines) * (_BYTES_PER_GENE_ROW + len(workflows) * _BYTES_PER_RESULT)
     return {
         "say": description,
-        "steps": [step for part in prepared.parts for step in plan_part(part, workflows, defaults, job)],
-        "report": {"bytes": rows * _BYTES_PER_RESULT_ROW, "cpus": 1},
+        "steps": [
+            step
+            for part in parts_of(study)
+            for step in plan_part(part, workflows, defaults, testing, prepared)
+        ],
+        "audition": {
+            "meta": {"bytes": prepared.bytes + prepared.cell_bytes + _AUDITION_BYTES, "cpus": 2},
+            "job": job("recipe", "fdr", "min_log2fc", "no_sharing"),
+        },
+        "report": {"bytes": prepared.bytes + kept + rows, "cpus": 1},
     }
 
 
 def plan_part(
-    part: Part, workflows: Sequence[Workflow], defaults: Sequence[Workflow], job: dict[str, Any]
-) -> list[dict[str, Any]]:
+    part: Part,
+    workflows: Sequence[Workflow],
+    defaults: Sequence[Workflow],
+    job: dict[str, Any],
+    prepared: Prepared,
+) -> Iterator[dict[str, Any]]:
     """The defaults, which share no step, travel together; any other workflow or shared step is one task.
 
     No test's description depends on which others there are, so adding a workflow leaves them cached.
     """
 
     def step(process: str, name: str, rows: Sequence[Workflow], steps: list[Step], after: str = "") -> Any:
-        meta: dict[str, Any] = {"id": f"{part.name} {task_name(name)}", "part": part.name}
-        meta |= {"process": process, "after": after}
-        meta |= part.needs(max(step.bytes_per_entry(job["engine"]) for step in steps))
-        meta["gpu"] = not after and any(step.uses_gpu for step in steps)
-        return {"meta": meta, "job": job | {"workflows": [row.name for row in rows]}}
+        on_cells = not all(row.on_samples for row in rows)
+        meta: dict[str, Any] = {"id": f"{part.name} {task_name(name)}", "process": process, "after": after}
+        meta |= part.needs(on_cells, max(step.bytes_per_entry(job["options"]["engine"]) for step in steps))
+        meta["bytes"] += prepared.bytes + prepared.cell_bytes * on_cells
+        meta |= {"cells": on_cells, "gpu": not after and any(step.uses_gpu for step in steps)}
+        return {"meta": meta, "job": job | {"models": part.models, "workflows": [row.name for row in rows]}}
 
     def running(process: str, name: str, rows: Sequence[Workflow], after: str = "") -> Any:
         return step(process, name, rows, [step for row in rows for step in row.steps], after)
 
-    shared, tests = [], [running("TEST", "defaults", defaults)]
+    yield running("TEST", "defaults", defaults)
     for number, branch in enumerate(branches(catalog.all_workflows().values())):
         rows = [row for row in branch.workflows if row in workflows and row not in defaults]
         after = ""
         if rows and branch.step:
             process = "CORRECT" if branch.shares == "correction" else "TEST_BATCHES"
-            shared.append(step(process, f"{branch.step.name}.{number}", branch.workflows[:1], [branch.step]))
-            after = shared[-1]["meta"]["id"]
-        tests += [running("COMBINE" if row.combination else "TEST", row.name, [row], after) for row in rows]
-    audition = running("AUDITION", "audition", workflows)
-    audition["meta"]["tests"] = len(tests)
-    audition["meta"]["bytes"] += (TRIALS_AT_ONCE - 1) * min(part.needs()["bytes"], _MOST_BYTES_PER_TRIAL)
-    return [*shared, *tests, audition]
+            shared = step(process, f"{branch.step.name}.{number}", branch.workflows[:1], [branch.step])
+            after = shared["meta"]["id"]
+            yield shared
+        yield from (running("COMBINE" if row.combination else "TEST", row.name, [row], after) for row in rows)

@@ -1,56 +1,114 @@
-"""The tasks that run workflows on one part of a study."""
+"""The tasks that run workflows on one part of a study, and the audition."""
 
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from scverdict import catalog
+from scverdict.catalog import Workflow
 from scverdict.core.kernel import use_threads
-from scverdict.pipeline.parts import comparisons_in
+from scverdict.errors import Skip
+from scverdict.options import Options
+from scverdict.pipeline.preparing import load_comparisons, load_prepared
 from scverdict.pipeline.task import OUT, Receipt, Task, load, numbered
-from scverdict.recipes import RECIPES
 from scverdict.run.execute import Shared, run_shared, run_workflow
 from scverdict.run.outcome import Outcome, Settings
-from scverdict.run.plan import branches
+from scverdict.run.plan import Branch, branches
+from scverdict.run.samples import fit_samples
+from scverdict.study.comparisons import Comparisons
+from scverdict.study.study import Study
+
+AUDITION_FILE = "audition.pickle"
 
 
-def _settings(task: Task) -> Settings:
-    return Settings(RECIPES[task.job["recipe"]], task.job["engine"], task.memory)
+@dataclass(frozen=True)
+class Done:
+    """One workflow's outcomes, by their position in `Study.outlines`."""
+
+    outcomes: dict[int, Outcome]
+
+    @property
+    def status(self) -> str:
+        return "failed" if any(one.status == "failed" for one in self.outcomes.values()) else "ok"
 
 
 def compute_shared(task: Task) -> Receipt:
     """Compute a correction, observation weights, or a test in each batch."""
     (branch,) = branches(catalog.select(task.job["workflows"]))
-    failed = False
+    settings = load_prepared().settings(Options.parse(task.job["options"]), task.memory)
+    comparisons, failed = load_comparisons(), False
     with use_threads(task.threads):
-        for position, comparison in comparisons_in(Path("part")):
-            compute = partial(run_shared, comparison, branch, _settings(task))
-            failed |= task.keep(OUT / f"{position}.pickle", compute, partial(Shared, None, "failed"))
+        for model in task.job["models"]:
+            for index in comparisons.study.outlines_of[model]:
+                compute = partial(_shared, comparisons, index, branch, settings)
+                failed |= task.keep(OUT / f"{index}.pickle", compute, partial(Shared, None, "failed"))
     return {"failed": failed}
+
+
+def _shared(comparisons: Comparisons, index: int, branch: Branch, settings: Settings) -> Shared:
+    try:
+        return run_shared(comparisons[index], branch, settings)
+    except Skip as reason:
+        return Shared(None, "skipped", str(reason))
 
 
 def finish_workflows(task: Task) -> Receipt:
     """Run the last step of each workflow."""
-    shared_files = dict(numbered(Path("shared")))
-    failed = False
+    prepared, rows = load_prepared(), catalog.select(task.job["workflows"])
+    study, settings = prepared.study, prepared.settings(Options.parse(task.job["options"]), task.memory)
+    comparisons = None if all(row.on_samples for row in rows) else load_comparisons()
+    shared_files, failed = dict(numbered(Path("shared"))), False
     with use_threads(task.threads):
-        for position, comparison in comparisons_in(Path("part")):
-            shared = load(shared_files[position]) if shared_files else Shared()
-            for number, row in enumerate(catalog.select(task.job["workflows"])):
-                compute = partial(run_workflow, comparison, row, shared, _settings(task))
-                failure = partial(Outcome, row, None, "failed")
-                failed |= task.keep(OUT / f"{position}.{number}.pickle", compute, failure)
-    return {"failed": failed}
+        for model in task.job["models"]:
+            indices = study.outlines_of[model]
+            for number, row in enumerate(rows):
+                if row.on_samples:
+                    work = [(indices, partial(_on_samples, study, model, row, settings))]
+                else:
+                    assert comparisons is not None
+                    on_cells = partial(_on_cells, comparisons, row, settings)
+                    work = [([index], partial(on_cells, index, shared_files.get(index))) for index in indices]
+                for own, compute in work:
+                    failed |= task.keep(
+                        OUT / f"{own[0]}.{number}.pickle", compute, partial(_failure, own, row)
+                    )
+    outcomes = (one for _, path in numbered(OUT) for one in load(path).outcomes.values())
+    return {
+        "failed": failed,
+        "working": sorted({one.workflow.name for one in outcomes if one.status == "ok"}),
+    }
+
+
+def _on_samples(study: Study, model: int, row: Workflow, settings: Settings) -> Done:
+    outcomes = fit_samples(study.inquiry(study.cell_types[model]), row, settings)
+    return Done(dict(zip(study.outlines_of[model], outcomes, strict=True)))
+
+
+def _on_cells(
+    comparisons: Comparisons, row: Workflow, settings: Settings, index: int, shared: Path | None
+) -> Done:
+    try:
+        comparison = comparisons[index]
+    except Skip as reason:
+        return Done({index: Outcome(row, None, "skipped", str(reason))})
+    return Done({index: run_workflow(comparison, row, load(shared) if shared else Shared(), settings)})
+
+
+def _failure(indices: list[int], row: Workflow, reason: str) -> Done:
+    return Done(dict.fromkeys(indices, Outcome(row, None, "failed", reason)))
 
 
 def audition_workflows(task: Task) -> Receipt:
     """Audition the workflows that gave a result."""
-    from scverdict.verdict.audition import audition
+    from scverdict.verdict.audition import Audition, audition
+    from scverdict.verdict.cell_trials import draw_cells
 
-    outcomes = [(position, load(path)) for position, path in numbered(*Path().glob("done/*"))]
-    failed = any(outcome.status == "failed" for _, outcome in outcomes)
+    prepared, rows = load_prepared(), catalog.select(task.job["workflows"])
+    study, settings = prepared.study, prepared.settings(Options.parse(task.job["options"]), task.memory)
+
+    def compute() -> Audition:
+        return audition(study, draw_cells(study, load_comparisons(), settings), rows, settings)
+
     with use_threads(task.threads):
-        for position, comparison in comparisons_in(Path("part")):
-            working = [one.workflow.name for at, one in outcomes if at == position and one.status == "ok"]
-            compute = partial(audition, comparison, catalog.select(working), _settings(task))
-            failed |= task.keep(OUT / f"{position}.pickle", compute, lambda reason: None)
-    return {"failed": failed}
+        task.keep(OUT / AUDITION_FILE, compute, partial(Audition.broken, study))
+    return {"failed": bool(load(OUT / AUDITION_FILE).crashes)}

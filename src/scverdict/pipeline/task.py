@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from scverdict.errors import InputError, NeedsMemory
+from scverdict.study.read.spool import Spool
 
 #: For Nextflow to read. `refusal` ends the run with that message, `say` is shown, and a task that has
 #: `failed` in part is not cached.
@@ -35,7 +36,7 @@ class Task:
         return f"Out of memory with {self.memory / 2**30:.1f} GB. {detail}. {MORE_MEMORY}"
 
     def keep(self, path: Path, compute: Callable[[], Any], failure: Callable[[str], Any]) -> bool:
-        """Save one result of the task, and say whether it failed: it is None, or its `status` says so.
+        """Save one result of the task, and say whether it failed: its `status` says so.
 
         A crash or a lack of memory ends the task, for Nextflow to retry it with more. On the last attempt
         each result is computed in a process of its own, so that `failure(reason)` replaces that one alone.
@@ -43,7 +44,7 @@ class Task:
 
         def keep_result(result: Any) -> bool:
             save(result, path)
-            return result is None or getattr(result, "status", "ok") == "failed"
+            return getattr(result, "status", "ok") == "failed"
 
         if not self.last_attempt:
             return keep_result(compute())
@@ -72,15 +73,24 @@ def task_name(text: str) -> str:
 
 
 def save(value: object, path: Path) -> None:
-    """Pickles only pass between tasks of one run, which all have the same code."""
+    """Pickles only pass between tasks of one run, which all have the same code. Spooled counts lie beside."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, item: object) -> object:
+            return item.store(path.with_suffix(".counts")) if isinstance(item, Spool) else None
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
-        pickle.dump(value, file, pickle.HIGHEST_PROTOCOL)
+        Pickler(file, pickle.HIGHEST_PROTOCOL).dump(value)
 
 
 def load(path: Path) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, state: Any) -> Spool:
+            return Spool.stored(path.with_suffix(".counts"), state)
+
     with path.open("rb") as file:
-        return pickle.load(file)
+        return Unpickler(file).load()
 
 
 def numbered(*folders: Path) -> Iterator[tuple[int, Path]]:

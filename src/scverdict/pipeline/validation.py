@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict
+from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
@@ -12,10 +13,11 @@ from scverdict.options import Options, Stage, declared_options
 from scverdict.pipeline.environment import environment_digest
 from scverdict.pipeline.parameters import BENCHMARK, RESOURCES, read_parameters
 from scverdict.pipeline.staging import staged
-from scverdict.pipeline.task import Receipt, Task
-from scverdict.study.read.files import local_path
-from scverdict.study.read.sample_sheet import is_sample_sheet
-from scverdict.study.read.table import find_column, read_table
+from scverdict.pipeline.task import Receipt, Task, task_name
+from scverdict.study.read.files import extension, local_path
+from scverdict.study.read.formats import BY_EXTENSION, READ_WITH, ZARR_MARKS
+from scverdict.study.read.matrix_files import LIST_NAME, MATRIX_NAME
+from scverdict.study.read.sample_sheet import is_sample_sheet, sheet_entries
 
 #: For each mode: the names of its files, the parameter that it needs, and those that it has no use for.
 _MODES = {
@@ -23,6 +25,8 @@ _MODES = {
     "benchmark": ("scverdict.benchmark.gather:FILES", "suite", ["input", "use"]),
     "power": ("scverdict.jobs.planning:FILES", "input", [*BENCHMARK, *declared_options(["test", "analyze"])]),
 }
+#: All that reading takes in the formats that are streamed.
+_STREAMING_BYTES = 1_500_000_000
 
 
 def validate(task: Task) -> Receipt:
@@ -30,7 +34,23 @@ def validate(task: Task) -> Receipt:
     values = read_parameters(task.job["typed"], task.job["stray"], task.job["parameters"])
     with staged(task.job["sources"]):
         run = describe(values)
-        return {"run": run | {"listed": _listed_files(run["input"]) if task.job["sources"] else []}}
+        listed = _listed_files(run["input"]) if task.job["sources"] else []
+    reads = [_reading(run, name, bool(listed)) for name in listed or filter(None, [run["input"]])]
+    formats = {"matrix": MATRIX_NAME, "lists": LIST_NAME, "store": ZARR_MARKS}
+    return {"run": run | {"listed": listed, "reads": reads, "formats": formats}}
+
+
+def _reading(run: Mapping[str, Any], name: str, listed: bool) -> dict[str, Any]:
+    """The task that reads one file. Only a table's reading depends on the columns that the options name."""
+    kind, options = BY_EXTENSION.get(extension(Path(name))), run["study_options"]
+    if kind != "table":
+        options = {option: options[option] for option in READ_WITH}
+    return {
+        "id": task_name(name)[-60:],
+        "job": {"code": run["code"], "input": name, "listed": listed, "options": options},
+        "files": list(filter(None, [options.get("metadata")])),
+        "most_bytes": 2**50 if kind in ("table", "r") else _STREAMING_BYTES,
+    }
 
 
 def describe(values: Mapping[str, Any]) -> dict[str, Any]:
@@ -68,7 +88,7 @@ def _files(given: Mapping[str, Any], stage: Stage) -> list[str]:
 
 
 def _listed_files(table: str) -> list[str]:
-    if not is_sample_sheet(local_path(table)):
+    path = local_path(table)
+    if BY_EXTENSION.get(extension(path)) != "table" or not is_sample_sheet(path):
         return []
-    sheet = read_table(table)
-    return list(sheet[find_column(sheet, "path", "column")].dropna().unique())
+    return list(sheet_entries(path)[1].unique())

@@ -40,19 +40,15 @@ def run_samples(
     keep_fits: bool = True,
 ) -> list[list[Outcome]]:
     """Per outline, the outcomes of workflows that need no cells, before Mixed's are concluded."""
-    found: dict[tuple[int, str], list[Outcome]] = {}
-    for part, cell_type in enumerate(study.cell_types) if workflows else ():
+    found: list[list[Outcome]] = [[] for _ in study.outlines]
+    for cell_type, indices in zip(study.cell_types, study.outlines_of, strict=True) if workflows else ():
         inquiry = study.inquiry(cell_type)
         for row in workflows:
-            for _ in cell_type.hypotheses:
+            for _ in indices:
                 starting(f"{cell_type.name}: {row.name}")
-            for hypothesis, outcome in zip(
-                inquiry.hypotheses, fit_samples(inquiry, row, settings), strict=True
-            ):
-                found.setdefault((part, hypothesis.name), []).append(
-                    outcome if keep_fits else replace(outcome, fit=None)
-                )
-    return [found.get((outline.part, outline.contrast), []) for outline in study.outlines]
+            for index, outcome in zip(indices, fit_samples(inquiry, row, settings), strict=True):
+                found[index].append(outcome if keep_fits else replace(outcome, fit=None))
+    return found
 
 
 def run_cells(
@@ -74,7 +70,7 @@ def run_cells(
 def finished(
     study: Study, outcomes: Sequence[Sequence[Outcome]], workflows: Sequence[Workflow], settings: Settings
 ) -> Results:
-    """From each outline's outcomes, in any order."""
+    """From each outline's outcomes, in any order. Of two for one workflow, the later counts."""
     by_name = [{outcome.workflow.name: outcome for outcome in own} for own in outcomes]
     names = [outline.contrast for outline in study.outlines]
     columns = [concluded([own[row.name] for own in by_name], names, settings) for row in workflows]

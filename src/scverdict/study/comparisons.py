@@ -1,8 +1,9 @@
 """Making each outline's `Comparison`, when a workflow that needs cells asks for it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -43,6 +44,9 @@ class Comparisons:
     def __post_init__(self) -> None:
         self._cell_type = lru_cache(1)(self._of_cell_type)
         self._ungathered = lru_cache(1)(self._comparison)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Comparisons, tuple(getattr(self, field.name) for field in fields(self))
 
     def __getitem__(self, index: int) -> Comparison:
         """Or `Skip`, where the input holds sums or the hypothesis is a joint one."""

@@ -85,7 +85,7 @@ def _texts(column: pd.Series) -> list[str]:
 
 def read_study(data: Any, options: Options) -> tuple[RawStudy, Options, Saved | None]:
     """Any input. For a samples.h5ad, the options are completed from it."""
-    if (adata := _samples_in(data)) is None:
+    if (adata := samples_in(data)) is None:
         return read_counts(data, options), options, None
     from anndata import AnnData
 
@@ -130,7 +130,8 @@ def read_study(data: Any, options: Options) -> tuple[RawStudy, Options, Saved | 
     return raw, options, saved
 
 
-def _samples_in(data: Any) -> "AnnData | None":
+def samples_in(data: Any) -> "AnnData | None":
+    """The data, if it is a samples.h5ad."""
     if not isinstance(data, str | os.PathLike):
         if _ABOUT not in getattr(data, "uns", ()):
             return None

@@ -1,6 +1,7 @@
 """What is known of a study before any test is run."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
@@ -162,6 +163,15 @@ class Study:
     #: One per cell type and hypothesis, in the order of every table.
     outlines: tuple[Outline, ...]
     notes: tuple[Note, ...]
+
+    @cached_property
+    def outlines_of(self) -> list[list[int]]:
+        """For each of `cell_types`, the position in `outlines` of each of its hypotheses."""
+        position = {(outline.part, outline.contrast): index for index, outline in enumerate(self.outlines)}
+        return [
+            [position[part, one.name] for one in model.hypotheses]
+            for part, model in enumerate(self.cell_types)
+        ]
 
     @property
     def formula(self) -> str:

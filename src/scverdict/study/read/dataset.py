@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from scverdict.errors import InputError
 from scverdict.options import Options
 from scverdict.study.read.anndata_object import anndata_slots
@@ -23,20 +25,27 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 
-def read_counts(data: "AnnData | str | os.PathLike[str]", options: Options) -> RawStudy:
+def read_counts(data: "AnnData | RawStudy | str | os.PathLike[str]", options: Options) -> RawStudy:
     """Read and check the counts, and join `--metadata` to their cells."""
     if options.metadata is None:
         return _read(data, options, ())
     table = read_table(options.metadata)
-    study = _read(data, options, {label for _, column in table.items() for label in column.unique()})
+    study = _read(data, options, metadata_labels(table))
     with reading(Path(options.metadata)):
         cells, notes = join_metadata(study.cells, table, options)
     return replace(study, cells=cells, notes=(*study.notes, *notes))
 
 
+def metadata_labels(table: pd.DataFrame) -> set[str]:
+    """Any of them may name a cell."""
+    return {label for _, column in table.items() for label in column.unique()}
+
+
 def _read(
-    data: "AnnData | str | os.PathLike[str]", options: Options, known_cells: Collection[str]
+    data: "AnnData | RawStudy | str | os.PathLike[str]", options: Options, known_cells: Collection[str]
 ) -> RawStudy:
+    if isinstance(data, RawStudy):
+        return check_gene_names(data)
     if isinstance(data, str | os.PathLike):
         path = local_path(data)
         read = read_sample_sheet if is_sample_sheet(path) else read_file

@@ -23,13 +23,16 @@ from scverdict.study.read.workbook import WORKBOOKS
 
 Format = Literal["hdf5", "zarr", "mtx", "r", "table"]
 
-_BY_EXTENSION: dict[str, Format] = {
+BY_EXTENSION: dict[str, Format] = {
     **dict.fromkeys((".h5ad", ".h5mu", ".h5", ".hdf5", ".loom"), "hdf5"),
     **dict.fromkeys((".rds", ".rda", ".rdata", ".robj"), "r"),
     **dict.fromkeys((".csv", ".tsv", ".txt", ".tab", ".xls", ".ods", *WORKBOOKS), "table"),
     ".zip": "zarr",
     ".mtx": "mtx",
 }
+ZARR_MARKS = (".zgroup", "zarr.json")
+#: The options that `read_file` looks at in any file but a table.
+READ_WITH = ("layer", "genome", "estimated_counts", "reference_genes")
 _SUPPORTED = ".h5ad, .h5mu, Zarr, 10x folder or .h5, .loom, .rds, .rda, or a table of counts or of samples"
 _REFUSED = {
     ".gmt": "There are no raw counts: it holds gene sets. Give it as --gene-sets.",
@@ -41,12 +44,12 @@ _REFUSED = {
 
 def format_of(path: Path) -> Format:
     if not path.is_dir():
-        if extension(path) not in _BY_EXTENSION:
+        if extension(path) not in BY_EXTENSION:
             raise InputError(
                 _REFUSED.get(extension(path), f"Its format is unknown. Give one of: {_SUPPORTED}.")
             )
-        return _BY_EXTENSION[extension(path)]
-    if (path / ".zgroup").exists() or (path / "zarr.json").exists():
+        return BY_EXTENSION[extension(path)]
+    if any((path / name).exists() for name in ZARR_MARKS):
         return "zarr"
     if matrices_in(path):
         return "mtx"
@@ -55,7 +58,7 @@ def format_of(path: Path) -> Format:
     inside = [
         entry.name
         for entry in sorted(path.iterdir())
-        if extension(entry) in (*_BY_EXTENSION, ".zarr") or next(entry.glob("*.mtx*"), None)
+        if extension(entry) in (*BY_EXTENSION, ".zarr") or next(entry.glob("*.mtx*"), None)
     ]
     hint = f" Give one of {listing(inside)}, or list the samples' files in a sample sheet." if inside else ""
     raise InputError(f"This folder holds no matrix.mtx or counts.mtx, compressed or not.{hint}")

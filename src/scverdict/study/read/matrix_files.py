@@ -11,6 +11,10 @@ from scverdict.study.read.files import extension
 _GENES = ("features", "genes", "all_genes", "cols")
 _CELLS = ("cells", "barcodes", "cell_metadata", "rows")
 _SYMBOLS = ("genes.names",)
+_TEXT = r"\.(tsv|csv|txt)(\.gz|\.bz2|\.xz)?"
+#: For the pipeline, which must send a task every file that may belong to a matrix.
+MATRIX_NAME = r"(?i).*\.mtx(\.\w+)?"
+LIST_NAME = f"(?i).*({'|'.join((*_GENES, *_CELLS, *_SYMBOLS))}){_TEXT}"
 #: The parts of a gene's count: STARsolo's and older kb's, and kb's.
 _PARTS = ({"spliced", "unspliced"}, {"mature", "nascent"})
 #: The last word of a matrix's name, where several matrices may share their lists.
@@ -99,7 +103,7 @@ def _companion(matrix: Path, words: tuple[str, ...]) -> Path | None:
     # The lists of one sample must never serve another, so a prefix is not dropped.
     for prefix in (_stem(matrix), _prefix_and_kind(matrix)[0], _stem(matrix).removesuffix("matrix")):
         for word in words:
-            name = rf"{re.escape(prefix)}[._-]?{re.escape(word)}\.(tsv|csv|txt)(\.gz|\.bz2|\.xz)?"
+            name = rf"{re.escape(prefix)}[._-]?{re.escape(word)}{_TEXT}"
             for sibling in siblings:
                 if re.fullmatch(name, sibling.name, re.IGNORECASE):
                     return sibling

@@ -1,7 +1,7 @@
 """A table with one row per file: its `path`, and any annotations for all of its cells."""
 
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -43,32 +43,52 @@ def is_sample_sheet(path: Path) -> bool:
         return len(rows.header) < _MOST_COLUMNS and "path" in map(fold, rows.header)
 
 
-def listed_paths(sheet: Path) -> tuple[pd.DataFrame, list[Path]]:
-    """The sheet, and the file or folder of each row. Relative paths start at the sheet."""
+def sheet_entries(sheet: Path) -> tuple[pd.DataFrame, pd.Series]:
+    """The sheet, and its column of paths."""
     table = read_table(sheet)
     with reading(sheet):
         entries = table[find_column(table, "path", "column")]
         if entries.isna().any():
             raise InputError(f"Line {entries.isna().idxmax():,} has no path.")
+    return table, entries
+
+
+def refuse_sheets(listed: Iterable[Path]) -> None:
+    if any(map(is_sample_sheet, listed)):
+        raise InputError("It lists another sample sheet. List the files of counts themselves.")
+
+
+def refuse_repeats(entries: pd.Series, matrices: list[object]) -> None:
+    """`matrices` tell apart what the entries stand for."""
+    if (again := pd.Index(matrices).duplicated()).any():
+        raise InputError(
+            f"It lists {listing(entries[again])} more than once, which would count the same cells twice."
+        )
+
+
+def listed_paths(sheet: Path) -> tuple[pd.DataFrame, list[Path]]:
+    """The sheet, and the file or folder of each row. Relative paths start at the sheet."""
+    table, entries = sheet_entries(sheet)
+    with reading(sheet):
         paths = [local_path(entry, beside=sheet) for entry in entries]
-        if any(map(is_sample_sheet, paths)):
-            raise InputError("It lists another sample sheet. List the files of counts themselves.")
-        matrices = pd.Index([files_of(path)[0].resolve() for path in paths])
-        if matrices.has_duplicates:
-            again = listing(entries[matrices.duplicated()])
-            raise InputError(f"It lists {again} more than once, which would count the same cells twice.")
+        refuse_sheets(paths)
+        refuse_repeats(entries, [files_of(path)[0].resolve() for path in paths])
     return table, paths
 
 
 def read_sample_sheet(sheet: Path, options: Options, known_cells: Collection[str]) -> RawStudy:
     table, paths = listed_paths(sheet)
+    return stack_files(sheet, table, (read_file(path, options, known_cells) for path in paths), options)
+
+
+def stack_files(sheet: Path, table: pd.DataFrame, files: Iterable[RawStudy], options: Options) -> RawStudy:
+    """One study of the sheet's files, which are held one at a time."""
     entries = list(table[find_column(table, "path", "column")])
     with stash.Stash() as store:
         parts: list[RawStudy] = []
         runs: list[list[_Run]] = []
         nonzeros = 0
-        for path in paths:
-            part = read_file(path, options, known_cells)
+        for part in files:
             nonzeros += int(row_lengths(part.counts).sum())
             runs.append(_runs(part.counts, store if nonzeros > stash.MOST_CONVERTED else None))
             # A thousand files would otherwise hold a thousand copies of the same gene names.

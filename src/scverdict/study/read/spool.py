@@ -6,12 +6,14 @@ A value of 0 only bridges a long distance, and the highest says that a 64-bit fl
 
 import errno
 import os
+import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import pairwise
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -80,6 +82,20 @@ class Spool:
                 self._file.write(words[:length].data)
                 self._file.flush()
         return np.array([values.min(), values.max(), values[fraction]]) if len(values) else values
+
+    def store(self, path: Path) -> dict[str, Any]:
+        """Copy its words to a file, and give what `stored` needs beside it."""
+        with self._lock, path.open("wb") as file:
+            self._file.seek(0)
+            shutil.copyfileobj(self._file, file, 1 << 24)
+        return {name: value for name, value in vars(self).items() if name not in ("_file", "_lock")}
+
+    @classmethod
+    def stored(cls, path: Path, state: dict[str, Any]) -> "Spool":
+        spool = cls.__new__(cls)
+        vars(spool).update(state, _file=path.open("rb", _BUFFER), _lock=threading.Lock())
+        weakref.finalize(spool, discard, spool._file)
+        return spool
 
     def __getitem__(self, index: Ints | slice | tuple[slice, Ints]) -> Any:
         if isinstance(index, tuple):
