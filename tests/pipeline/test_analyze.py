@@ -51,7 +51,7 @@ def test_it_writes_what_the_command_writes(started):
     assert b"$(touch hacked)\t1 vs 01\tMixed" in written["verdict.tsv"]
     assert not list(pipeline.folder.rglob("hacked"))
     assert {name.split()[0] for name in run.computed} == {
-        *("VALIDATE", "PREPARE", "CHECK", "CORRECT", "TEST_BATCHES", "TEST", "COMBINE", "AUDITION", "REPORT")
+        *("VALIDATE", "READ", "PREPARE", "CHECK", "CORRECT", "TEST_BATCHES", "TEST", "COMBINE", "AUDITION", "REPORT")
     }
     assert set(run.trace["time"]) == {"-"}, "on this machine, only --max_time limits a task"
     assert run.output.index("genes to test") < run.output.index("ANALYZE:TEST")
@@ -65,13 +65,24 @@ def test_adding_a_workflow_runs_only_what_is_new_and_going_back_runs_nothing(sta
     (pipeline.folder / "known.txt").write_text("g000\ng001\ng002\n")
     run = pipeline.run("-resume", **more)
     assert run.computed == {
-        *("VALIDATE", "CHECK", "TEST (part-1 Combat_Wilcox)", "AUDITION (part-1 audition)", "REPORT")
+        *("VALIDATE", "CHECK", "TEST (part-1 Combat_Wilcox)", "AUDITION", "REPORT")
     }
     assert differing(pipeline.command_line("analyze", **more), files_in(pipeline.results)) == []
     assert files_in(pipeline.results).keys() > expected.keys()
 
     assert pipeline.run("-resume", **OPTIONS).computed == set()
     assert differing(expected, files_in(pipeline.results)) == []
+
+
+def test_a_new_formula_reads_no_file_again(started):
+    pipeline = started[0]
+    options = {name: value for name, value in OPTIONS.items() if name not in ("condition", "reference")}
+    options |= {"formula": "~ C(day)", "hypothesis": "1 - 01", "workflow": ["Mixed"], "min_log2fc": "0.2", "fdr": "0.1"}
+    sheet = pd.read_csv(pipeline.folder / OPTIONS["input"], dtype=str).rename(columns={CONDITION: "day"})
+    sheet.to_csv(pipeline.folder / (name := "my data/days.csv"), index=False)
+    run = pipeline.run("-resume", **options | {"input": name})
+    assert sum(task.startswith("READ") for task in run.cached) == len(sheet)
+    assert differing(pipeline.command_line("analyze", **options | {"input": name}), files_in(pipeline.results)) == []
 
 
 def swap_two_matrices(folder):
@@ -112,5 +123,6 @@ def test_changed_data_is_never_served_from_the_cache(started, change):
     finally:
         for name, content in before.items():
             (pipeline.folder / "my data" / name).write_bytes(content)
-    assert run.cached == set()
+    assert {name.split()[0] for name in run.cached} == {"READ"}
+    assert sum(name.startswith("READ") for name in run.computed) == (2 if change is swap_two_matrices else 0)
     assert written["genes.tsv"] != expected["genes.tsv"]

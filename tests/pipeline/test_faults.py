@@ -39,9 +39,9 @@ def test_faults_are_retried_with_more_and_lose_nothing_else(faulty):
     for name, first_exit in (("killed", 137), ("memory_error", 1)):
         attempts = run.attempts(f"TEST (part-1 {name})")
         assert list(attempts["exit"]) == [first_exit, 0]
-        assert list(attempts["memory"]) == ["1.5 GB", "4.4 GB"]
+        assert list(attempts["memory"]) == ["800 MB", "2.3 GB"]
         assert attempts["cpus"].nunique() == 1
-    assert list(run.attempts("TEST (part-1 dying)")["memory"]) == ["1.5 GB", "4.4 GB", "6 GB"]
+    assert list(run.attempts("TEST (part-1 dying)")["memory"]) == ["800 MB", "2.3 GB", "6 GB"]
     assert len(run.attempts("TEST (part-1 raising)")) == 1
 
     status = read_output(faulty.results / "status.tsv").set_index(["cell_type", "workflow"])
@@ -62,7 +62,7 @@ def test_a_failure_is_not_cached_and_neither_is_changed_code(faulty):
     options = write_study(faulty.folder) | {"workflow": ["raising"]}
     assert faulty.attempt(**options).status == 1
     again = faulty.attempt("-resume", **options)
-    assert again.computed == {"TEST (part-1 raising)", "AUDITION (part-1 audition)", "REPORT"}
+    assert again.computed == {"TEST (part-1 raising)", "AUDITION", "REPORT"}
 
     plugin = faulty.folder / "site" / "faulty.py"
     plugin.write_text(

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import zarr
 from support.nextflow import SUITE, Pipeline, differing, files_in, scores_in, write_study
+from support.reference import SHARED
 
 pytestmark = pytest.mark.nextflow
 
@@ -56,3 +57,13 @@ def test_copied_staging_gives_the_same_files(tmp_path):
     pipeline.run(**options, config=COPIED)
     assert differing(pipeline.command_line("analyze", **options), files_in(pipeline.results)) == []
     assert not [path for path in (tmp_path / "work").rglob("*") if path.is_symlink()]
+
+
+@pytest.mark.slow
+@pytest.mark.shared
+def test_a_real_cohort_gives_the_files_of_the_command(tmp_path):
+    options = {"input": str(SHARED / "data" / "liu_covid" / "study.h5ad"), "condition": "group", "reference": "HC"}
+    options |= {name: name for name in ("donor", "sample", "batch", "cell_type")}
+    pipeline = Pipeline(tmp_path)
+    pipeline.run(**options)
+    assert differing(pipeline.command_line("analyze", **options), files_in(pipeline.results)) == []

@@ -9,8 +9,8 @@ from support.nextflow import ROOT
 from scverdict import catalog
 from scverdict.errors import InputError
 from scverdict.pipeline.parameters import read_parameters, schema
-from scverdict.pipeline.parts import Part
-from scverdict.pipeline.planning import plan_part
+from scverdict.pipeline.planning import Part, plan_part
+from scverdict.pipeline.preparing import Prepared
 from scverdict.pipeline.validation import describe
 
 
@@ -41,6 +41,7 @@ def test_every_dependency_is_pinned():
         ("cells_are_replicates", None, True, "true"),
         ("covariate", 'age,"BMI, adult"', "", ["age", "BMI, adult"]),
         ("subset", "type=T, naive,sex=F", "", ["type=T, naive", "sex=F"]),
+        ("hypothesis", "bs(day, df=3),(A + B)/2 - C", "", ["bs(day, df=3)", "(A + B)/2 - C"]),
         ("contrast", "01,1,2,1", "", [("01", "1"), ("2", "1")]),
     ],
 )
@@ -92,11 +93,10 @@ def test_each_mode_takes_its_own_parameters(values, message):
         describe(values | {"outdir": "results"})
 
 
-def planned(names, sizes=((1000, 500, 10**5),)):
+def planned(names, sizes=((8, 1000, 500, 10**5),)):
     defaults = catalog.select([catalog.DEFAULT])
-    return plan_part(
-        Part("part-1", list(sizes)), catalog.select([catalog.DEFAULT, *names]), defaults, {"engine": "native"}
-    )
+    part, rows = Part("part-1", [0], list(sizes)), catalog.select([catalog.DEFAULT, *names])
+    return list(plan_part(part, rows, defaults, {"options": {"engine": "native"}}, Prepared(None, [], None, 0, 0)))
 
 
 def test_every_workflow_runs_once_and_every_shared_step_too():
@@ -114,14 +114,14 @@ def test_every_workflow_runs_once_and_every_shared_step_too():
 def test_a_task_is_the_same_whichever_others_there_are():
     everything = planned(["all"])
     for name in catalog.all_workflows():
-        assert all(step in everything for step in planned([name])[:-1]), name
+        assert all(step in everything for step in planned([name])), name
 
 
 def test_requests_follow_the_data():
     small, large = (
-        planned(["MNN_limmatrend"], [size])[0]["meta"]
-        for size in ((10**3, 500, 10**5), (10**5, 10**4, 10**8))
+        planned(["MNN_limmatrend"], [size])[1]["meta"]
+        for size in ((8, 10**3, 500, 10**5), (8, 10**5, 10**4, 10**8))
     )
     assert small["bytes"] < 10**8
-    assert large["bytes"] > 16 * 10**9
+    assert large["bytes"] > 12 * 10**9
     assert small["cpus"] == 1 < large["cpus"]

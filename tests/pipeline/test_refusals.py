@@ -24,6 +24,7 @@ def assert_refused(run, message):
         (["--cell-type", "x"], {}, "no parameter '--cell-type'. Did you mean '--cell_type'"),
         ([], {"reference": "ctrll"}, "Did you mean 'ctrl'"),
         ([], {"max_memory": "64"}, "--max_memory takes an amount with its unit"),
+        ([], {"aws_cli": "/usr/bin/aws"}, "hide its Python"),
         pytest.param([], {"max_time": "2-00:00:00"}, "such as 24.h", marks=pytest.mark.slow),
         pytest.param(["--donor", "d"], {}, "--donor is given 2 times", marks=pytest.mark.slow),
         pytest.param(["--contrast", "a", "b"], {}, "No parameter takes 'b'", marks=pytest.mark.slow),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from scverdict.arrays import Ints
 from scverdict.core.kernel import use_threads
+from scverdict.infer.subtype_sums import sum_subtypes
 from scverdict.jobs.testing import reference_rows, settings_with
 from scverdict.options import Options
 from scverdict.pipeline.files import BYTES_PER_CELL, put_together
@@ -19,6 +20,7 @@ from scverdict.study.study import Study
 
 #: Two folders, so that a task that needs no cells is not sent them.
 _SAMPLES, _CELLS = Path("samples", "study.pickle"), Path("cells", "comparisons.pickle")
+SUBTYPES = Path("samples", "subtypes.pickle")
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,7 @@ def prepare_study(task: Task) -> Receipt:
         read = put_together(job["input"], job["is_sheet"], folders, options)
         study, comparisons = prepare(read.data, options)
         reference, inputs = reference_rows(options, study), read.inputs + input_checksums(None, options)
+        save(sum_subtypes(comparisons), OUT / SUBTYPES)
     counts, size = comparisons.counts, 2 * 14 * int(study.sums.nnz)
     cell_bytes = (
         size + BYTES_PER_CELL * counts.shape[0] + (0 if isinstance(counts, Spool) else 12 * counts.nnz)

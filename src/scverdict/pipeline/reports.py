@@ -7,7 +7,7 @@ from scverdict.core.kernel import use_threads
 from scverdict.jobs.analysis import conclude, workflows_to_analyze
 from scverdict.jobs.planning import power_tables, write_power
 from scverdict.options import Options
-from scverdict.pipeline.preparing import load_prepared
+from scverdict.pipeline.preparing import SUBTYPES, load_prepared
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.steps import AUDITION_FILE
 from scverdict.pipeline.task import LOST, OUT, Receipt, Task, load, numbered
@@ -32,7 +32,7 @@ def report_analysis(task: Task) -> Receipt:
     with staged(task.job["sources"]), use_threads(task.threads):
         results = finished(study, outcomes, workflows, prepared.settings(options))
         inputs = prepared.inputs + input_checksums(None, replace(options, reference_genes=None))
-        analysis = conclude(results, heard, options, inputs)
+        analysis = conclude(results, heard, options, inputs, load(SUBTYPES))
         analysis.save(OUT)
     return {
         "failed": analysis.failed,
