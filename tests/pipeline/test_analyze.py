@@ -51,7 +51,18 @@ def test_it_writes_what_the_command_writes(started):
     assert b"$(touch hacked)\t1 vs 01\tMixed" in written["verdict.tsv"]
     assert not list(pipeline.folder.rglob("hacked"))
     assert {name.split()[0] for name in run.computed} == {
-        *("VALIDATE", "READ", "PREPARE", "CHECK", "CORRECT", "TEST_BATCHES", "TEST", "COMBINE", "AUDITION", "REPORT")
+        *(
+            "VALIDATE",
+            "READ",
+            "PREPARE",
+            "CHECK",
+            "CORRECT",
+            "TEST_BATCHES",
+            "TEST",
+            "COMBINE",
+            "AUDITION",
+            "REPORT",
+        )
     }
     assert set(run.trace["time"]) == {"-"}, "on this machine, only --max_time limits a task"
     assert run.output.index("genes to test") < run.output.index("ANALYZE:TEST")
@@ -64,9 +75,7 @@ def test_adding_a_workflow_runs_only_what_is_new_and_going_back_runs_nothing(sta
     more = OPTIONS | {"workflow": [*OPTIONS["workflow"], "Combat_Wilcox"], "known_genes": "known.txt"}
     (pipeline.folder / "known.txt").write_text("g000\ng001\ng002\n")
     run = pipeline.run("-resume", **more)
-    assert run.computed == {
-        *("VALIDATE", "CHECK", "TEST (part-1 Combat_Wilcox)", "AUDITION", "REPORT")
-    }
+    assert run.computed == {*("VALIDATE", "CHECK", "TEST (part-1 Combat_Wilcox)", "AUDITION", "REPORT")}
     assert differing(pipeline.command_line("analyze", **more), files_in(pipeline.results)) == []
     assert files_in(pipeline.results).keys() > expected.keys()
 
@@ -77,12 +86,21 @@ def test_adding_a_workflow_runs_only_what_is_new_and_going_back_runs_nothing(sta
 def test_a_new_formula_reads_no_file_again(started):
     pipeline = started[0]
     options = {name: value for name, value in OPTIONS.items() if name not in ("condition", "reference")}
-    options |= {"formula": "~ C(day)", "hypothesis": "1 - 01", "workflow": ["Mixed"], "min_log2fc": "0.2", "fdr": "0.1"}
+    options |= {
+        "formula": "~ C(day)",
+        "hypothesis": "1 - 01",
+        "workflow": ["Mixed"],
+        "min_log2fc": "0.2",
+        "fdr": "0.1",
+    }
     sheet = pd.read_csv(pipeline.folder / OPTIONS["input"], dtype=str).rename(columns={CONDITION: "day"})
     sheet.to_csv(pipeline.folder / (name := "my data/days.csv"), index=False)
     run = pipeline.run("-resume", **options | {"input": name})
     assert sum(task.startswith("READ") for task in run.cached) == len(sheet)
-    assert differing(pipeline.command_line("analyze", **options | {"input": name}), files_in(pipeline.results)) == []
+    assert (
+        differing(pipeline.command_line("analyze", **options | {"input": name}), files_in(pipeline.results))
+        == []
+    )
 
 
 def swap_two_matrices(folder):

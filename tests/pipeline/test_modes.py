@@ -62,7 +62,11 @@ def test_copied_staging_gives_the_same_files(tmp_path):
 @pytest.mark.slow
 @pytest.mark.shared
 def test_a_real_cohort_gives_the_files_of_the_command(tmp_path):
-    options = {"input": str(SHARED / "data" / "liu_covid" / "study.h5ad"), "condition": "group", "reference": "HC"}
+    options = {
+        "input": str(SHARED / "data" / "liu_covid" / "study.h5ad"),
+        "condition": "group",
+        "reference": "HC",
+    }
     options |= {name: name for name in ("donor", "sample", "batch", "cell_type")}
     pipeline = Pipeline(tmp_path)
     pipeline.run(**options)

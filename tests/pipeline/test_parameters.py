@@ -96,7 +96,9 @@ def test_each_mode_takes_its_own_parameters(values, message):
 def planned(names, sizes=((8, 1000, 500, 10**5),)):
     defaults = catalog.select([catalog.DEFAULT])
     part, rows = Part("part-1", [0], list(sizes)), catalog.select([catalog.DEFAULT, *names])
-    return list(plan_part(part, rows, defaults, {"options": {"engine": "native"}}, Prepared(None, [], None, 0, 0)))
+    return list(
+        plan_part(part, rows, defaults, {"options": {"engine": "native"}}, Prepared(None, [], None, 0, 0))
+    )
 
 
 def test_every_workflow_runs_once_and_every_shared_step_too():
