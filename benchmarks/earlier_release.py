@@ -72,9 +72,7 @@ def main(earlier: Path, shared: Path, names: tuple[str, ...]) -> None:
         gap = gap.max(axis=1).groupby("workflow").max().dropna()
         agree = (gap <= 1e-6).sum()
         differing = ", ".join(f"{workflow} {size:.1g}" for workflow, size in gap[gap > 1e-6].items())
-        click.echo(
-            f"{name}: test {then:.2f} s -> {now:.2f} s. {agree} of {len(gap)} agree. {differing}"
-        )
+        click.echo(f"{name}: test {then:.2f} s -> {now:.2f} s. {agree} of {len(gap)} agree. {differing}")
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@ from scverdict.errors import InputError
 from scverdict.jobs.testing import settings_of
 from scverdict.options import Options
 from scverdict.report.power import power_page
+from scverdict.run.outcome import Settings
 from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import run_record, write_record
 from scverdict.run.samples import run_on_samples
@@ -31,10 +32,10 @@ def check_pilot(study: Study) -> None:
         raise InputError("Power is computed for two groups. Name a --reference, and leave out --interaction.")
 
 
-def power_tables(study: Study, options: Options) -> dict[str, pd.DataFrame]:
+def power_tables(study: Study, options: Options, settings: Settings) -> dict[str, pd.DataFrame]:
     """power.tsv and donors_needed.tsv. The pilot's own number of cells is among those tried."""
     check_pilot(study)
-    settings, (workflow,) = settings_of(options, study), catalog.select([catalog.DEFAULT])
+    (workflow,) = catalog.select([catalog.DEFAULT])
     folds, power, needed = sorted(options.fold_change), [], []
     with progress(len(study.outlines)) as starting:
         for part, cell_type in enumerate(study.cell_types):
@@ -57,7 +58,7 @@ def run_power(data: Data, options: Options) -> tuple[Study, dict[str, pd.DataFra
     with use_threads(options.threads):
         study = prepare(data, options)[0]
         log_notes(study.notes)
-        return study, power_tables(study, options)
+        return study, power_tables(study, options, settings_of(options, study))
 
 
 def write_power(

@@ -11,7 +11,7 @@ import numpy as np
 from scverdict.arrays import Ints
 from scverdict.catalog import Workflow
 from scverdict.de.estimates import Estimates
-from scverdict.errors import InputError, NeedsMemory, Skip
+from scverdict.errors import NeedsMemory, Skip
 from scverdict.recipes import STANDARD, Recipe
 from scverdict.stats.fdr import ALPHA
 
@@ -73,12 +73,14 @@ class Outcome:
         )
 
 
-def attempt(compute: Callable[[], Any], settings: Settings) -> tuple[Any, Status, str, float]:
+def attempt(
+    compute: Callable[[], Any], settings: Settings, stops: tuple[type[Exception], ...] = ()
+) -> tuple[Any, Status, str, float]:
     """The result, its status and reason, and its CPU time. One workflow's crash must not lose the others."""
     start = time.process_time()
     try:
         return compute(), "ok", "", time.process_time() - start
-    except InputError:
+    except stops:
         raise
     except Exception as error:
         if settings.memory is not None and isinstance(error, NeedsMemory | MemoryError):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from scverdict.catalog import Workflow
 from scverdict.core.inquiry import Inquiry
+from scverdict.errors import InputError
 from scverdict.run.outcome import Outcome, Settings, attempt
 from scverdict.run.sums import run_on_sums
 
@@ -59,7 +60,9 @@ def _together(outcomes: list[Outcome], settings: Settings) -> list[Outcome]:
 
     effects = [outcome.effect for outcome in outcomes if outcome.effect is not None]
     estimates, status, reason, seconds = attempt(
-        lambda: conclude(effects, settings.min_log2fc, settings.share, settings.reference), settings
+        lambda: conclude(effects, settings.min_log2fc, settings.share, settings.reference),
+        settings,
+        (InputError,),
     )
     if status != "ok":
         return [Outcome(outcome.workflow, None, status, reason) for outcome in outcomes]
