@@ -11,7 +11,7 @@ from scverdict.options import Options
 
 @click.command("power", epilog=ABOUT_DATA)
 @study_options("study", "power")
-@named_options("fdr", "min_log2fc", "reference_genes", "threads")
+@named_options("fdr", "min_log2fc", "threads")
 @outdir_option
 def command(data: str, outdir: Path, **given: Any) -> None:
     """From pilot DATA: the donors and cells needed to find an effect."""
