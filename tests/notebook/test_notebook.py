@@ -28,8 +28,10 @@ def pdf_text(plot, folder):
 def test_every_figure_saves_as_pdf_and_has_no_button_for_the_cloud(analysis, tmp_path):
     plots = analysis.plots("NK/$T$")
     assert plots.keys() >= {"volcano", "top_genes", "leaderboard", "agreement", "sample_pca", "proportions"}
-    for plot in plots.values():
-        assert "NK/$T$: stim vs ctrl" in pdf_text(plot, tmp_path)
+    for name, plot in plots.items():
+        text = pdf_text(plot, tmp_path)
+        assert "stim vs ctrl" in text
+        assert ("NK/$T$: stim vs ctrl" in text) == (name not in ("proportions", "response_sizes"))
         assert "sendChartToCloud" in plot.layout.modebar.remove
 
 

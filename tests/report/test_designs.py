@@ -3,6 +3,7 @@
 from itertools import product
 
 import pytest
+from support.browsers import chromium_only
 from support.studies import make_study
 
 import scverdict
@@ -16,7 +17,7 @@ HYPOTHESES = {
 }
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def analysis():
     samples = [
         {"donor": f"d{k}", "group": ("ctrl", "stim")[k % 2], "site": "xyz"[k % 3], "day": day}
@@ -31,6 +32,7 @@ def analysis():
     )
 
 
+@chromium_only
 def test_the_page_draws_each_hypothesis_by_its_own_columns(analysis, browser, tmp_path):
     analysis.save(tmp_path)
     browser.open(tmp_path / "report.html", "at=genes")

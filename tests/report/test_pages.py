@@ -3,6 +3,7 @@
 import pypdfium2
 import pytest
 import yaml
+from support.browsers import chromium_only
 from support.commands import run_command
 from support.studies import PAIRED, make_study, paired
 
@@ -17,7 +18,7 @@ FIGURES = {
         "variance",
         "sample_pca",
     },
-    "planned": set(),
+    "planned": {"power_by_donors", "power_by_cells"},
     "benchmarked": {"standing", "pvca", "tsne_batch", "f05", "precision", "false_discoveries", "grades"},
 }
 SHOWN = "[...document.querySelectorAll('.figure')].filter((one) => one.getClientRects().length)"
@@ -93,9 +94,7 @@ def test_nothing_overflows_on_a_phone_and_no_figure_holds_a_swipe(browser, run, 
     assert crowded == []
 
 
-@pytest.mark.parametrize(
-    "running_browser", [pytest.param("chromium", marks=pytest.mark.browser)], indirect=True
-)
+@chromium_only
 def test_a_swipe_over_a_figure_scrolls_the_page(browser, analysed):
     browser.open(analysed / "report.html", width=390, height=800)
     browser.run("figureNamed('volcano').element.scrollIntoView()")

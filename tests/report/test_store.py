@@ -1,12 +1,14 @@
 """A study too large for the page to hold exactly."""
 
 import pandas as pd
+from support.browsers import chromium_only
 from support.commands import read_output
 
 import scverdict
 from scverdict.report.analysis import store
 
 
+@chromium_only
 def test_called_genes_stay_exact_and_the_rest_says_that_it_is_rounded(
     analysed, browser, tmp_path, monkeypatch
 ):

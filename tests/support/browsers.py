@@ -13,9 +13,14 @@ import time
 from contextlib import ExitStack, contextmanager
 from itertools import count
 
+import pytest
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
+#: For a test of ours that no browser's ways bear on, or that needs Chromium's own protocol.
+chromium_only = pytest.mark.parametrize(
+    "running_browser", [pytest.param("chromium", marks=pytest.mark.browser)], indirect=True, scope="session"
+)
 _PATIENCE = 120
 _FIREFOX_PREFERENCES = {
     # No name is looked up, and no connection leaves this machine.

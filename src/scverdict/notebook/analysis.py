@@ -13,7 +13,7 @@ from scverdict.errors import InputError, listing, unknown
 from scverdict.report.analysis.answer import headline
 from scverdict.report.analysis.genes import one_gene
 from scverdict.report.analysis.outputs import Compared, Outputs
-from scverdict.report.analysis.page import analysis_page, comparison_figures
+from scverdict.report.analysis.page import analysis_page, comparison_figures, contrast_figures
 from scverdict.report.analysis.summary import summary_table
 from scverdict.report.analysis.workbook import write_workbook
 from scverdict.run.outputs import output_folder
@@ -88,7 +88,9 @@ class Analysis(ABC):
         from scverdict.notebook.plot import plot_of
 
         compared = self._comparisons(cell_type, contrast)[0]
-        return {one.name: plot_of(one, compared.name) for one in comparison_figures(self.outputs, compared)}
+        own = {one.name: plot_of(one, compared.name) for one in comparison_figures(self.outputs, compared)}
+        across = contrast_figures(self.outputs, compared.contrast)
+        return own | {one.name: plot_of(one, compared.contrast) for one in across}
 
     def plot_gene(self, gene: str, cell_type: str | None = None, contrast: str | None = None) -> "Plot":
         """A gene, by identifier or symbol, in each sample: of one cell type, or by default of all."""

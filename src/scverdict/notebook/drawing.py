@@ -146,6 +146,8 @@ class _Panel:
             )
         elif settings.tickformat == ".0%":
             axis.set_major_formatter(PercentFormatter(1, decimals=0))
+        if settings.rangemode == "tozero":
+            self.axes.set(**{f"{name}lim": (0, None)})
         if settings.range is not None:
             self.axes.set(**{f"{name}lim": settings.range})
 

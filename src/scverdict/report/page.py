@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import re
 from collections.abc import Sequence
 from functools import cache
 from importlib.resources import files
@@ -14,6 +15,7 @@ from markupsafe import Markup
 from scverdict.report.blocks import Explorer, Link, Section
 from scverdict.report.theme import COLOURS, TEMPLATE, plotly_spec
 
+_NUMBER = re.compile(r"[\d.,]*(-fold)?|no number")
 #: Each may use what those before it define.
 _PAGE_SCRIPTS = ("view", "store", "download", "figures", "tables", "tabs")
 _EXPLORER_SCRIPTS = (
@@ -42,12 +44,16 @@ def _rows(frame: pd.DataFrame) -> list[tuple[str, ...]]:
     return list(zip(*(map(_cell, column.tolist()) for _, column in frame.items()), strict=True))
 
 
-def _styles(frame: pd.DataFrame) -> list[str]:
+def _style(column: pd.Series) -> str:
     """Numbers align on the right, and sentences get room to wrap in."""
-    return [
-        "number" if column.dtype.kind in "iuf" else "prose" if column.map(str).map(len).gt(40).any() else ""
-        for _, column in frame.items()
-    ]
+    texts = list(map(str, column))
+    if column.dtype.kind in "iuf" or all(map(_NUMBER.fullmatch, texts)):
+        return "number"
+    return "prose" if any(len(text) > 40 for text in texts) else ""
+
+
+def _styles(frame: pd.DataFrame) -> list[str]:
+    return [_style(column) for _, column in frame.items()]
 
 
 def _as_text(packed: bytes) -> str:

@@ -11,11 +11,13 @@ from scverdict.report.page import render
 from scverdict.report.tables import notes_section
 from scverdict.report.theme import LEGEND_ON_TOP, PALETTE, axis, line_across
 from scverdict.report.words import fold, joined
-from scverdict.verdict.power import CHANGED_SHARE, WANTED_POWER
+from scverdict.verdict.power import CHANGED_SHARE, WANTED_POWER, WELL_EXPRESSED
 
 _NONE = "no number"
 _SHOWN_DONORS = (3, 5, 8, 12, 20)
-_EXPRESSED = "genes with at least 10 counts in a typical sample"
+_EXPRESSED = (
+    f"well-expressed genes ({WELL_EXPRESSED} counts in a typical pilot sample, or else the top tenth)"
+)
 _MEANINGS = {
     "2-fold": "Twice as high, or half as high: a log2 fold change of 1. 1.5-fold is 0.58 in log2.",
     _NONE: "Not even 1,000 donors would do.",
@@ -42,6 +44,8 @@ def power_page(tables: Mapping[str, pd.DataFrame], record: Mapping[str, Any]) ->
         "covariates, the counts per cell and the differences between donors are taken to be the pilot's. A "
         "small pilot measures those differences roughly, so allow some donors to spare."
     )
+    if size := record["parameters"]["min_log2fc"]:
+        assumptions += f" The test is for a change beyond {fold(2**size)}."
     sections = [
         Section("Answer", list(_answer(needed))),
         Section("In detail", [Tabs("Comparison", panels)]),
@@ -110,10 +114,11 @@ def _answer(needed: pd.DataFrame) -> Iterator[Block]:
         yield Text(donors_in_words(needed), "lead")
     else:
         ranges = (_range(rows) for _, rows in _headline_rows(needed).groupby("fold_change", sort=False))
-        opening = (
-            f"To find {WANTED_POWER:.0%} of the well-expressed genes that change, with cells as in the pilot:"
+        aim = (
+            f"That finds {WANTED_POWER:.0%} of the well-expressed genes that change, with cells as in the "
+            "pilot."
         )
-        yield Text(" ".join([opening, *ranges]), "lead")
+        yield Text(" ".join([*ranges, aim]), "lead")
     table = _donors_by_fold(present, "name")
     table.insert(
         0, "Comparison", [Link(name, {"comparison": name, "at": "in-detail"}) for name in table.index]
@@ -159,7 +164,8 @@ def _panel(needed: pd.DataFrame, power: pd.DataFrame, record: Mapping[str, Any])
     yield Text("More donors, or more cells?", "heading")
     line = f"The dotted line is {WANTED_POWER:.0%}."
     caption = f"By the size of the change, with {_cells(next(present.itertuples()))}. {line}"
-    figures = [_curves(power[power["pilot_cells"]], "donors", unit, "fold_change", caption)]
+    is_listed = power["fold_change"].round(6).isin(needed["fold_change"].round(6))
+    figures = [_curves(power[power["pilot_cells"] & is_listed], "donors", unit, "fold_change", caption)]
     if needed["cells"].count():
         table = _donors_by_fold(needed.sort_values("cells"), "cells")
         pilot = present["cells"].iloc[0]

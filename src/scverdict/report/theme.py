@@ -31,7 +31,7 @@ _AXIS = {
     "gridcolor": "#ECEEF1",
     "zerolinecolor": "#C9CED4",
     "title": {"standoff": 8},
-    "ticklabelstandoff": 3,
+    "ticklabelstandoff": 5,
 }
 TEMPLATE = {
     "layout": {
@@ -84,6 +84,7 @@ def small_multiples(
     titles: tuple[str, str],
 ) -> tuple[list[dict[str, Any]], dict[str, Any]]:
     """Traces and a layout that set titled panels in a grid, with one title for all x axes and one for y."""
+    columns = max(min(columns, len(panels)), 1)
     rows = max(-(-len(panels) // columns), 1)
     heading = 15 * max((title.count("\n") + 1 for title in panels), default=1)
     on_paper = {"xref": "paper", "yref": "paper", "showarrow": False}

@@ -98,6 +98,15 @@ def _where(outputs: Outputs, rows: pd.DataFrame, summary: pd.DataFrame) -> str:
 def next_steps(outputs: Outputs, summary: pd.DataFrame) -> Iterator[str]:
     """Where the study as a whole found nothing, or could not be judged."""
     if (summary["verdict"] == "fail").any():
+        passes = (
+            (board := outputs.tables["verdict"])["verdict"]
+            .eq("pass")
+            .groupby(board["workflow"], sort=False)
+            .all()
+        )
+        if passes.any():
+            yield f"{passes.idxmax()} passed: run again with --use {passes.idxmax()}."
+            return
         yield (
             "Where the test failed, look under Study for an outlying sample, or for a batch or covariate "
             "that is tied to the condition. Leave that sample out, or adjust for that variable, and run "
@@ -114,5 +123,6 @@ def next_steps(outputs: Outputs, summary: pd.DataFrame) -> Iterator[str]:
             for one in outputs.comparisons
             if (one.cell_type, one.contrast) == (best["cell_type"], best["contrast"])
         )
-        where = f"The prospects are best in {compared.name}. " if len(summary) > 1 else ""
-        yield where + donors_in_words(outputs.rows("donors_needed", compared))
+        where = f", whose prospects are best in {compared.name}" if len(summary) > 1 else ""
+        yield f"This study can be the pilot of a larger one{where}."
+        yield donors_in_words(outputs.rows("donors_needed", compared))

@@ -63,11 +63,11 @@ def limits(outputs: Outputs) -> tuple[float, float]:
 
 def rule(outputs: Outputs) -> str:
     limit, ceiling = limits(outputs)
-    on_average = f"on average at most {limit:.0%} of its calls were false and, " if ceiling > limit else ", "
+    on_average = f" on average at most {limit:.0%} of its calls were false, and" if ceiling > limit else ""
     return (
-        f"A workflow passes if {on_average}with 95% confidence, the true share of false calls is under "
-        f"{ceiling:.0%}. It fails if, with 95% confidence, that share is over {limit:.0%}."
-    ).replace("if , ", "if, ")
+        f"A workflow passes if{on_average} the true share of false calls is, with 95% confidence, under "
+        f"{ceiling:.0%}. It fails if that share is, with 95% confidence, over {limit:.0%}."
+    )
 
 
 def check_in_words(outputs: Outputs, question: str, contrast: str) -> Iterator[Text]:
@@ -122,11 +122,10 @@ def _leaderboard(board: pd.DataFrame, status: pd.DataFrame) -> Table:
         table.insert(5, "false_calls", board["false_calls"].round(1))
         halves = board[["half_confirmed", "half_calls"]].to_numpy(float, na_value=np.nan)
         table["confirmed"] = [f"{found:.0f} of {calls:.0f}" if calls >= 0 else "" for found, calls in halves]
-    table["reason"] = board["reason"].where(board["verdict"] != "pass", "")
+    reasons = board["reason"].where(board["verdict"] != "pass", "")
+    table["reason"] = reasons.mask((reasons != "") & (reasons == reasons.shift()), "As above.")
     covers = board.loc[board["chosen"], "covers"].iloc[0] if "covers" in board else ""
-    caption = "Means over the trials, with 95% intervals." + (
-        f" The false share covers {covers}." if covers else ""
-    )
+    caption = "Means over the trials, with 95% bounds." + (f" The trials cover {covers}." if covers else "")
     return output_table(table, _BOARD, caption, 60, verdict_meanings(board["verdict"]))
 
 
@@ -146,8 +145,10 @@ def _false_share(outputs: Outputs, board: pd.DataFrame) -> Figure:
         "height": max(300, rows_height(len(board))),
     }
     caption = (
-        f"Each workflow's false share, with its 95% interval. The dotted line is the limit of {limit:.0%}."
+        f"Each workflow's false share, with its 95% bounds. The dotted line is the limit of {limit:.0%}."
     )
+    if ceiling > limit:
+        caption += f" For a pass, the upper bound must be under {ceiling:.0%}."
     unjudged = board[board["verdict"] == "undetermined"]
     if (unjudged["fdp_low"] > limit).any() or (
         (unjudged["fdp"] <= limit) & (unjudged["fdp_high"] <= ceiling)

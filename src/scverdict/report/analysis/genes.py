@@ -74,7 +74,10 @@ def one_gene(outputs: Outputs, gene: str, comparisons: Sequence[Compared]) -> Fi
         genes = outputs.rows("genes", compared)
         found = genes[genes["gene"] == gene].iloc[0]
         lines = [f"log2 FC {found['log2fc']:.2f} ({found['log2fc_low']:.2f} to {found['log2fc_high']:.2f})"]
-        lines = [*(lines if pd.notna(found["log2fc"]) else []), f"q = {found['qvalue']:.2g}"]
+        lines = [
+            *(lines if pd.notna(found["log2fc"]) else []),
+            f"q = {q:.2g}" if (q := found["qvalue"]) else "q < 1e-300",
+        ]
         if found["status"] != "ok":
             lines = [("not tested: " if pd.isna(found["pvalue"]) else "") + found["status"]]
         panels["\n".join([compared.cell_type, *lines])] = gene, compared

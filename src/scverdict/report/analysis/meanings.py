@@ -42,6 +42,9 @@ _REMARKS = {
     ),
     "subtype shift": "A change in the mix of cells, by the named label, could explain the change.",
     "zero in one group": "One side has no counts at all, so the size of the change is a rough guess.",
+    "no counts": "The gene is zero in every compared sample.",
+    "no zero": "So many genes move that the unchanged ones cannot be told. Name some with --reference-genes.",
+    "outlier by Cook's distance": "DESeq2 found one sample's count too far from the others to test the gene.",
     "too few counts": "The gene is in the data, but too rarely seen in this cell type to be tested.",
 }
 VERDICTS = {

@@ -11,7 +11,8 @@ from scverdict.report.words import joined
 
 _MIXED = (
     "a linear mixed model of each sample's log expression, whose variance is that of sampling cells and "
-    "counts plus variances between samples and donors, moderated across genes"
+    "counts plus variances between samples and donors, moderated across genes (after Smyth 2004, Stat Appl "
+    "Genet Mol Biol 3:3)"
 )
 _DESIGNS = {
     "paired": "paired within donors",
@@ -44,6 +45,7 @@ _FURTHER = {
         "A cell type's response was sized as the root mean square log2 fold change of its most abundant "
         "genes, less the part due to noise."
     ),
+    "answer_checks": "The tests of gene sets and proportions were checked with the labels dealt at random.",
     "subtypes": "Genes whose change a shift in the mix of subtypes could explain were flagged.",
     "variance": (
         "Variance was partitioned from the same fit (Hoffman and Schadt 2016, BMC Bioinformatics 17:483)."
@@ -95,7 +97,8 @@ def _on_the_study(outputs: Outputs) -> Iterator[str]:
         yield f"The design included {joined(terms, len(terms))}, where estimable."
     if kinds != ["cells"] and options["min_cells"] > 1:
         yield f"Samples with fewer than {options['min_cells']} cells were left out."
-    yield _FILTERS[RECIPES[options["recipe"]].gene_filter]
+    own_filter = outputs.chosen == DEFAULT and "qvalue_own" in outputs.tables["genes"]
+    yield _FILTERS["sums" if own_filter else RECIPES[options["recipe"]].gene_filter]
 
 
 def _on_the_genes(outputs: Outputs) -> Iterator[str]:
@@ -107,16 +110,23 @@ def _on_the_genes(outputs: Outputs) -> Iterator[str]:
         yield f"Results are from {outputs.chosen}{steps}."
     if size := outputs.options.get("min_log2fc"):
         yield f"Each change was tested against a log2 fold change of {size:g}."
-    if "qvalue_own" in genes and not genes["qvalue_own"].equals(genes["qvalue"]):
-        yield (
-            f"Genes were called at a false discovery rate of {outputs.fdr:g}, with evidence shared between "
-            "cell types."
+    procedure = "Benjamini and Hochberg 1995, J R Stat Soc B 57:289"
+    if outputs.chosen == DEFAULT and "qvalue_own" in genes:
+        anchor = (
+            "the given reference genes"
+            if outputs.options["reference_genes"]
+            else "the peak of all genes' changes"
         )
-    else:
-        yield (
-            f"Genes were called at a false discovery rate of {outputs.fdr:g} within each cell type and "
-            "contrast (Benjamini and Hochberg 1995, J R Stat Soc B 57:289)."
+        yield f"Changes were measured from {anchor}."
+        shared = "" if genes["qvalue_own"].equals(genes["qvalue"]) else " that draw on the other cell types"
+        procedure += (
+            f", with weights{shared} after Genovese et al. 2006, Biometrika 93:509, and Storey 2002, J R "
+            "Stat Soc B 64:479"
         )
+    yield (
+        f"Genes were called at a false discovery rate of {outputs.fdr:g} within each cell type and contrast "
+        f"({procedure})."
+    )
     if outputs.chosen != FAMILIAR and genes["edger_qvalue"].count():
         yield (
             "edgeR on the samples' sums gave a second opinion (Robinson et al. 2010, Bioinformatics 26:139)."

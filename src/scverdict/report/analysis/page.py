@@ -66,8 +66,12 @@ def comparison_figures(outputs: Outputs, compared: Compared) -> Iterator[Figure]
         )
     for part in (pathways, audition, study, variance, outside):
         yield from _figures(part.blocks(outputs, compared))
+
+
+def contrast_figures(outputs: Outputs, contrast: str) -> Iterator[Figure]:
+    """Those that span the cell types."""
     for tabs in cell_types.blocks(outputs):
-        yield from _figures(tabs.panels[compared.contrast])
+        yield from _figures(tabs.panels[contrast])
 
 
 def _figures(blocks: Iterable[Block]) -> Iterator[Figure]:

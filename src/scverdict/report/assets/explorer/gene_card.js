@@ -4,8 +4,8 @@ function geneInWords(gene, comparison) {
   const value = (column) => comparison.value(column, row);
   const remark = comparison.remark(row);
   if (!comparison.tested(row)) return `${symbol} was ${remark}.`;
-  const q = Number.isNaN(value("qvalue")) ? "" : ` (q = ${formatted(value("qvalue"), {})})`;
-  const call = `${comparison.called(row) ? "called" : "not called"}${q}.${remark ? ` Remarks: ${remark}.` : ""}`;
+  const q = Number.isNaN(value("qvalue")) ? "" : ` (q = ${formatted(value("qvalue"), {})})`.replace("= <", "< ");
+  const call = remark.startsWith("not called") ? `${remark}.` : `${comparison.called(row) ? "called" : "not called"}${q}.${remark ? ` Remarks: ${remark}.` : ""}`;
   if (Number.isNaN(value("log2fc"))) return `${symbol} is ${call}`;
   const fold = (2 ** Math.abs(value("log2fc"))).toLocaleString("en", { maximumSignificantDigits: 2 });
   const interval = `log2 ${value("log2fc").toFixed(2)}, 95% interval ${value("log2fc_low").toFixed(2)} to ${value("log2fc_high").toFixed(2)}`;

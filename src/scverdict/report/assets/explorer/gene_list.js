@@ -1,10 +1,10 @@
 // The table of genes: which ones it lists, and taking them away.
 const STRONGEST = 100;
 
-function formatted(value, { decimals }) {
+function formatted(value, { name, decimals }) {
   if (Number.isNaN(value)) return "";
   if (decimals) return value.toFixed(decimals);
-  return value === 0 ? "0" : value < 0.001 ? value.toExponential(2).replace(/\.?0+e/, "e") : String(Number(value.toPrecision(3)));
+  return value === 0 && name !== "mean_expression" ? "<1e-300" : value === 0 ? "0" : value < 0.001 ? value.toExponential(2).replace(/\.?0+e/, "e") : String(Number(value.toPrecision(3)));
 }
 
 // A comparison's result for one gene, as columns that the list and the gene's card share.
@@ -97,7 +97,7 @@ class GeneList {
       ? "The download has their rows of genes.tsv."
       : "The download has these columns, rounded as here; genes.tsv has all the digits.";
     this.element.querySelector("h2").textContent = `${this.menu.selectedOptions[0].text}: ${comparison.name}`;
-    this.element.querySelector("figcaption span").textContent = `Click a row to see that gene. ${file}`;
+    this.element.querySelector("figcaption span").textContent = `Click a row to see that gene, or a heading to sort. ${file}`;
   }
 
   get genes() {
@@ -113,7 +113,7 @@ class GeneList {
     const { comparison, columns, table: { rows } } = this;
     const name = fileName("genes", comparison.name, this.searched && "searched", this.choice);
     if (!this.whole) {
-      const lines = rows.map((row) => [comparison.cellType.name, comparison.contrast, ...columns.map(({ text, value }) => (text ? Number(text(comparison, row) || NaN) : value(comparison, row)))]);
+      const lines = rows.map((row) => [comparison.cellType.name, comparison.contrast, ...columns.map(({ text, value }) => (text ? Number(text(comparison, row).replace(/^<.*/, "0") || NaN) : value(comparison, row)))]);
       return download(`${name}_rounded.tsv`, tsv([["cell_type", "contrast", ...columns.map((column) => column.name)], ...lines]));
     }
     const lines = (await storedText(`lines/${comparison.number}`)).match(/(?:"[^"]*"|[^"\n])*\n/g);

@@ -21,7 +21,7 @@ function labels(wanted, avoided, pixel, area) {
   const inside = (box) => touch(box, { x: area.width / 2, y: area.height / 2, halfWidth: area.width / 2 - 2 * box.halfWidth, halfHeight: area.height / 2 - 2 * box.halfHeight });
   const placed = [];
   for (const point of wanted) {
-    const places = [...placesAround(pixel(point), ruler.measureText(point.text).width / 2 + 3, LABELS.font / 2 + 3)];
+    const places = [...placesAround(pixel(point), ruler.measureText(point.text).width / 2 + 3, LABELS.font / 2 + 4)];
     const box = places.find((one) => inside(one) && !taken.some((other) => touch(one, other)));
     if (!box) continue;
     taken.push(box);
