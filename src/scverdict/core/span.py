@@ -40,7 +40,7 @@ class Span:
     def influence(self, weights: Floats) -> Floats | None:
         """Rows × hypotheses: what each row counts for in the least-squares estimate of `weights` @ the
         first columns' coefficients. None if that cannot be estimated."""
-        weights = np.pad(weights, ((0, 0), (0, len(self.adds) - weights.shape[1])))
+        weights = np.hstack([weights, np.zeros((len(weights), len(self.adds) - weights.shape[1]))])
         if not weights[:, self.adds].any():
             return None
         mix = solve_triangular(self._triangle, weights[:, self.adds].T, trans="T", check_finite=False)

@@ -48,7 +48,8 @@ class Cells:
 
 
 def choose_cells(raw: RawStudy, options: Options) -> Cells:
-    table = raw.cells.loc[:, ~raw.cells.columns.duplicated()].reset_index(drop=True)
+    table = raw.cells if raw.cells.columns.is_unique else raw.cells.loc[:, ~raw.cells.columns.duplicated()]
+    table = table.reset_index(drop=True)
     names = {role: find_column(table, name, "column") for role in _ROLES if (name := getattr(options, role))}
     formula = read_formula(table, names, options)
     in_use = {*names.values(), *formula.columns}
@@ -57,7 +58,8 @@ def choose_cells(raw: RawStudy, options: Options) -> Cells:
 
     whole, notes = with_one_spelling(table, in_use, formula.columns[0], options)
     chosen = _without_leftovers(_selected(whole, options, notes), whole, names, options, notes)
-    table = with_donors_apart(whole[_sound(chosen, raw, options, notes)], names.get("donor"), options)
+    sound = _sound(chosen, raw, options, notes)
+    table = with_donors_apart(whole if sound.all() else whole[sound], names.get("donor"), options)
 
     roles = [role for role in _GROUPINGS if role in names]
     labels = pd.DataFrame({role: read_labels(table[names[role]], role) for role in roles}, index=table.index)
@@ -86,7 +88,9 @@ def _without_leftovers(
 ) -> Flags:
     roles = () if "leftovers" in options.skip_check else ("donor" if "donor" in names else "batch", "sample")
     for name, role in {names[role]: role for role in roles if role in names}.items():
-        if found := named_leftovers(read_labels(table[name][keep], role).categories):
+        if found := named_leftovers(
+            read_labels(table[name] if keep.all() else table[name][keep], role).categories
+        ):
             reason = f"are a demultiplexer's leftovers in column {name!r}: {listing(found)}"
             keep = _drop(keep, as_labels(table[name]).isin(found), reason, notes)
     return keep

@@ -1,6 +1,6 @@
 """Reading a metadata column as labels or as numbers, by its values and not by how a format stored them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -77,9 +77,9 @@ def codes_of(labels: pd.Series, by_name: bool) -> Ints:
     return np.asarray(as_labels(labels).codes if by_name and labels.any() else pd.factorize(labels)[0], int)
 
 
-def combined_codes(table: pd.DataFrame, keys: Sequence[str]) -> Ints:
+def combined_codes(table: pd.DataFrame | Mapping[str, pd.Series], keys: Sequence[str]) -> Ints:
     """A code from 0 for each combination of values in these columns, in their sorted order."""
-    codes = np.zeros(len(table), np.int64)
+    codes = np.zeros(len(table[keys[0]]) if keys else len(table), np.int64)
     for key in keys:
         own, levels = pd.factorize(table[key], sort=True)
         codes = pd.factorize(codes * len(levels) + own, sort=True)[0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -87,6 +88,7 @@ def _tally(
         by_cell[cell, 0], by_cell[cell, 1] = total, fingerprint
 
 
+@cache
 def salt_for(n_genes: int) -> Floats:
     """The genes' weights in a fingerprint."""
     return np.random.default_rng(0).integers(1 << 20, size=n_genes).astype(float)

@@ -43,7 +43,7 @@ def group_cells(cells: Cells, options: Options, saved: Saved | None = None) -> S
     averaged = frozenset(saved.averaged if saved else ()) & set(variables.select_dtypes("number"))
     batch = saved.batches(cells) if saved else None
     keys = _library_keys(cells, sizes, averaged, options, batch is None)
-    library = combined_codes(pd.DataFrame(keys), list(keys))
+    library = combined_codes(keys, list(keys))
     sample = pd.factorize(
         labels["cell_type"].cat.codes.to_numpy(np.int64) * (library.max() + 1) + library, sort=True
     )[0]

@@ -24,7 +24,8 @@ class Labels:
     batches: csr_array | None = None
 
     def take(self, rows: Ints) -> "Labels":
-        table, variables = (one.iloc[rows].reset_index(drop=True) for one in (self.table, self.variables))
+        table, variables = (one.take(rows) for one in (self.table, self.variables))
+        table.index = variables.index = pd.RangeIndex(len(table))
         return Labels(
             table, variables, self.library[rows], None if self.batches is None else self.batches[rows]
         )
@@ -34,8 +35,9 @@ def alike(*columns: np.ndarray) -> Ints:
     """A code for each combination of values, from 0 in order of appearance."""
     codes = np.zeros(len(columns[0]), np.int64)
     for column in columns:
-        own, values = pd.Series(column, copy=False).factorize(use_na_sentinel=False)
-        codes = pd.factorize(codes * len(values) + own)[0]
+        # A missing value is -1 in both.
+        own = column.codes if isinstance(column, pd.Categorical) else pd.factorize(np.asarray(column))[0]
+        codes = pd.factorize(codes * (int(own.max(initial=0)) + 2) + own)[0]
     return codes
 
 
@@ -53,7 +55,8 @@ def indicators(codes: Ints, weights: Floats | None = None) -> csr_array:
     """Rows × codes. A row of code -1 is empty."""
     rows = np.flatnonzero(codes >= 0)
     values = np.ones(len(rows)) if weights is None else weights[rows].astype(float)
-    return csr_array((values, (rows, codes[rows])), shape=(len(codes), codes.max() + 1))
+    starts = np.append(0, np.cumsum(codes >= 0))
+    return csr_array((values, codes[rows], starts), shape=(len(codes), int(codes.max()) + 1))
 
 
 def mean_by(group: Ints, values: Floats, weights: Floats) -> Floats:

@@ -1,8 +1,10 @@
 """Finding the counts among the matrices of a file."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
+import pandas as pd
 
 from scverdict.errors import InputError, listing, unknown
 from scverdict.options import Options
@@ -23,6 +25,7 @@ from scverdict.study.study import Note
 class _Counts:
     slot: str
     stored: Stored
+    genes: pd.DataFrame
     #: Set where the values pass only as estimates.
     fault: Fault | None
 
@@ -60,7 +63,7 @@ def choose_counts(slots: list[Slot], options: Options) -> RawStudy:
     notes = [Note("info", f"The counts are those in {chosen.slot!r}.")] if len(slots) > 1 else []
     if chosen.fault:
         notes.append(_estimates_note(stored))
-    cells, genes = tidy_labels(stored.cells), gene_table(stored.features)
+    cells, genes = tidy_labels(stored.cells), chosen.genes
     return RawStudy(stored.values, cells, genes, (*notes, *stored.notes), stored.lists_every_gene)
 
 
@@ -75,14 +78,20 @@ def _examine(slot: Slot, options: Options) -> _Counts | Fault:
         return Fault(
             f"the counts are SCTransform's corrected ones (--layer {slot.name} takes them all the same)"
         )
-    stored = only_genes(stored, keep_spike_ins=options.reference_genes is not None)
-    stored = one_genome(whole_genes(stored), options.genome)
+    genes = gene_table(stored.features)
+    for step in (
+        partial(only_genes, keep_spike_ins=options.reference_genes is not None),
+        whole_genes,
+        partial(one_genome, wanted=options.genome),
+    ):
+        if (changed := step(stored, genes)) is not stored:
+            stored, genes = changed, gene_table(changed.features)
     if (fault := find_fault(stored.values)) and refused(fault):
         return fault
     values = telling_values(stored.values)
     if not (values[:100].any() or values.any()):
         return Fault("every value is zero")
-    return _Counts(slot.name, stored, fault)
+    return _Counts(slot.name, stored, genes, fault)
 
 
 def _estimates_note(stored: Stored) -> Note:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 
 from scverdict.arrays import Flags
 from scverdict.errors import InputError, listing
-from scverdict.study.read.genes import gene_table, plain_name
+from scverdict.study.read.genes import plain_name
 from scverdict.study.read.labels import as_text
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.sparse import as_csr
@@ -46,12 +47,12 @@ _SPLICING_MARK = re.compile(rf"[-_.:|](?:[USAI]|{_SPLICING})$|^(?:{_SPLICING})[-
 _SPLIT_SHARE = 0.2
 
 
-def only_genes(stored: Stored, *, keep_spike_ins: bool) -> Stored:
+def only_genes(stored: Stored, genes: pd.DataFrame, *, keep_spike_ins: bool) -> Stored:
     kinds = _types(stored.features)
-    kinds = np.where(kinds == "", _marks(gene_table(stored.features)), kinds)
+    kinds = np.where(kinds == "", _marks(genes), kinds)
     if (is_gene := (kinds == "") | (keep_spike_ins & (kinds == "spike-ins"))).all():
         return stored
-    examples = gene_table(stored.features)["symbol"][~is_gene]
+    examples = genes["symbol"][~is_gene]
     message = left_out(kinds[~is_gene], len(kinds), examples)
     return keep_features(stored, is_gene, Note("dropped", message))
 
@@ -94,20 +95,21 @@ def _marks(genes: pd.DataFrame) -> np.ndarray:
     """What each feature's name marks it as. A matrix of nothing else was given on purpose."""
     marks = re.compile("|".join(f"({pattern})" for pattern in _MARKS.values()))
     kinds, labels = np.full(len(genes), "", object), list(_MARKS)
-    for row, name in enumerate(map(str.lower, genes["symbol"])):
-        if _MAY_BE_MARKED.search(name) and (found := marks.search(name)):
+    names = list(map(str.lower, genes["symbol"].tolist()))
+    for row in compress(range(len(names)), map(_MAY_BE_MARKED.search, names)):
+        if found := marks.search(names[row]):
             kinds[row] = labels[(found.lastindex or 1) - 1]
     return kinds if (kinds == "").any() else np.full(len(genes), "", object)
 
 
-def whole_genes(stored: Stored) -> Stored:
+def whole_genes(stored: Stored, genes: pd.DataFrame) -> Stored:
     """Sum the spliced, unspliced and ambiguous columns of each gene, as alevin-fry and kb write them."""
     features = stored.features
-    ids = gene_table(features)["gene"]
-    some = ids.iloc[:: 1 + len(ids) // 200]
+    ids = genes["gene"]
+    some = ids.to_numpy()[:: 1 + len(ids) // 200]
     states = [
         name
-        for name, column in features.select_dtypes(exclude="number").items()
+        for name, column in features.items()
         if all(
             re.fullmatch(_SPLICING, str(value), re.IGNORECASE) for value in column.iloc[:: 1 + len(ids) // 20]
         )
@@ -129,8 +131,8 @@ def whole_genes(stored: Stored) -> Stored:
     else:
         summed = as_csr(values @ to_gene)
     first = np.unique(gene, return_index=True)[1]
-    symbols = gene_table(features)["symbol"].iloc[first]
+    symbols = genes["symbol"].iloc[first]
     symbols = symbols.where(ids.iloc[first] == stems, symbols.str.replace(_SPLICING_MARK, "", regex=True))
     note = Note("info", f"The spliced, unspliced and ambiguous counts of {len(stems):,} genes are summed.")
-    genes = pd.DataFrame({"gene_id": stems, "symbol": symbols.to_numpy()}, stems)
-    return replace(stored, values=summed, features=genes, notes=(*stored.notes, note))
+    whole = pd.DataFrame({"gene_id": stems, "symbol": symbols.to_numpy()}, stems)
+    return replace(stored, values=summed, features=whole, notes=(*stored.notes, note))

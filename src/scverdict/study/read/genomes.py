@@ -9,7 +9,7 @@ import pandas as pd
 from scverdict.arrays import Flags, Floats
 from scverdict.errors import InputError, listing, unknown
 from scverdict.study.read.features import keep_features
-from scverdict.study.read.genes import gene_table, named_column
+from scverdict.study.read.genes import named_column
 from scverdict.study.read.raw import Stored
 from scverdict.study.read.spool import Spool, weighted_totals
 from scverdict.study.study import Note
@@ -30,12 +30,11 @@ _PURE = 0.8
 _MOST_GENOMES = 4
 
 
-def one_genome(stored: Stored, wanted: str | None) -> Stored:
+def one_genome(stored: Stored, genes: pd.DataFrame, wanted: str | None) -> Stored:
     """A shift in the species' mix would read as a change in every gene of one of them."""
-    if wanted == "all":
+    if wanted == "all" or not (marked := _genomes(stored.features, genes)):
         return stored
-    genes = gene_table(stored.features)
-    genome, is_certain = _genomes(stored.features, genes)
+    genome, is_certain = marked
     sizes = genome[genome != ""].value_counts()
     names = sorted(sizes.index if wanted else sizes.index[sizes >= _LEAST_GENES * len(genome)])
     if len(names) < 2:
@@ -66,7 +65,7 @@ def one_genome(stored: Stored, wanted: str | None) -> Stored:
     return _without_cells(stored, foreign) if separate and foreign.any() else stored
 
 
-def _genomes(features: pd.DataFrame, genes: pd.DataFrame) -> tuple[pd.Series, bool]:
+def _genomes(features: pd.DataFrame, genes: pd.DataFrame) -> tuple[pd.Series, bool] | None:
     """Each feature's genome or "", and whether these are known to be genomes and not just prefixes."""
     given = named_column(features, _GENOME_COLUMNS)
     if given is not None and 1 < given.drop("", errors="ignore").nunique() <= _MOST_GENOMES:
@@ -76,12 +75,12 @@ def _genomes(features: pd.DataFrame, genes: pd.DataFrame) -> tuple[pd.Series, bo
         (genes["gene"], _PREFIX),
         (genes["gene"], _ENSEMBL_SPECIES),
     ):
-        marks = [found and found[1] for found in map(mark.match, names.iloc[:: 1 + len(names) // 200])]
+        marks = [found and found[1] for found in map(mark.match, names.to_numpy()[:: 1 + len(names) // 200])]
         distinct = set(filter(None, marks))
         if 1 < len(distinct) <= _MOST_GENOMES and marks.count(None) < _LEAST_GENES * len(marks):
             is_certain = mark is _ENSEMBL_SPECIES or any(map(_ASSEMBLY.fullmatch, distinct))
             return names.str.extract(mark, expand=False).fillna(""), is_certain
-    return pd.Series([], dtype=object), False
+    return None
 
 
 def _are_separate(totals: Floats) -> bool:
