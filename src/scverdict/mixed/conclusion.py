@@ -1,6 +1,6 @@
 """From one hypothesis's effects in every cell type to their p-values, q-values and ranks."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from scverdict.de.estimates import Estimates, t_interval
 from scverdict.errors import InputError
 from scverdict.mixed.blocks import inverse
 from scverdict.mixed.effect import Effect
-from scverdict.mixed.sharing import predicted_responses
+from scverdict.mixed.sharing import predicted_responses, with_shared_variances
 from scverdict.mixed.weighting import Expectation
 from scverdict.mixed.zero import Zero, find_zeros, reference_zero
 from scverdict.stats.fdr import ALPHA
@@ -34,23 +34,29 @@ def conclude(
 
     A cell type whose zero cannot be found has no tested gene. `InputError` if that is so of them all.
     """
-    settled = centred(effects, reference)
-    sound = [effect for effect in settled if effect is not None]
+    if not effects:
+        return []
+    zeros = _zeros(effects, reference)
+    sound = {index: effects[index] for index in sorted(zeros)}
     reason = _NO_PEAK if reference is None else _NO_REFERENCE
     if not sound:
-        if effects:
-            raise InputError(reason)
-        return []
-    results = iter(_together(sound, min_log2fc, share))
+        raise InputError(reason)
+    results = _together(list(sound.values()), [zeros[index] for index in sound], min_log2fc, share)
     return [
-        next(results) if one is not None else _untested(len(effect.gene_rows), reason)
-        for effect, one in zip(effects, settled, strict=True)
+        next(results) if index in sound else _untested(len(effect.gene_rows), reason)
+        for index, effect in enumerate(effects)
     ]
 
 
 def centred(effects: Sequence[Effect], reference: Ints | None = None) -> list[Effect | None]:
     """The effects from their zero, with its doubt in their covariance; None where there is no zero."""
-    settled: list[Effect | None] = [None] * len(effects)
+    zeros = _zeros(effects, reference)
+    return [_from_zeros(one, zeros[index]) if index in zeros else None for index, one in enumerate(effects)]
+
+
+def _zeros(effects: Sequence[Effect], reference: Ints | None) -> dict[int, list[Zero]]:
+    """Each row's zero, for the effects that have them all."""
+    found = {}
     # A cell type that lacks a level has fewer rows in a joint test.
     for n_rows in {len(effect.estimate) for effect in effects}:
         alike = {index: effect for index, effect in enumerate(effects) if len(effect.estimate) == n_rows}
@@ -60,9 +66,8 @@ def centred(effects: Sequence[Effect], reference: Ints | None = None) -> list[Ef
             else [reference_zero(effect, row, reference) for effect in alike.values()]
             for row in range(n_rows)
         ]
-        for (index, effect), *zeros in zip(alike.items(), *by_row, strict=True):
-            settled[index] = _from_zeros(effect, zeros) if all(zeros) else None
-    return settled
+        found |= {index: zeros for index, *zeros in zip(alike, *by_row, strict=True) if all(zeros)}
+    return found
 
 
 def _from_zeros(effect: Effect, zeros: Sequence[Zero]) -> Effect:
@@ -71,58 +76,58 @@ def _from_zeros(effect: Effect, zeros: Sequence[Zero]) -> Effect:
     return replace(effect, estimate=effect.estimate - value[:, None], covariance=covariance)
 
 
-def _together(effects: Sequence[Effect], min_log2fc: float, share: bool) -> list[Estimates]:
-    log10_pvalues = [_log10_pvalue(effect) for effect in effects]
-    scores = [
-        -ndtri_exp(log10_pvalue * LN10 - _LN2) * np.sign(effect.estimate[0])
-        for effect, log10_pvalue in zip(effects, log10_pvalues, strict=True)
-    ]
+def _together(
+    effects: Sequence[Effect], zeros: Sequence[Sequence[Zero]], min_log2fc: float, share: bool
+) -> Iterator[Estimates]:
     variances = [effect.expected_variance / effect.unit[0] ** 2 for effect in effects]
     usual = np.median(np.concatenate(variances))
     reaches = [(usual / variance) ** (REACH / 2) for variance in variances]
-    share = share and len(effects) > 1 and all(len(effect.estimate) == 1 for effect in effects)
-    predictions = predicted_responses(effects, scores, reaches) if share else [None] * len(effects)
-    return [
-        _estimates(*parts, min_log2fc)
-        for parts in zip(effects, log10_pvalues, scores, reaches, predictions, strict=True)
-    ]
+    own = [_Test(effect, min_log2fc) for effect in map(_from_zeros, effects, zeros)]
+    if not share or len(effects) == 1:
+        return (_estimates(test, reach) for test, reach in zip(own, reaches, strict=True))
+    shared = [_Test(one, min_log2fc) for one in map(_from_zeros, with_shared_variances(effects), zeros)]
+    if any(test.is_joint for test in own):
+        return map(_estimates, own, reaches, shared)
+    predicted = predicted_responses([one.effect for one in shared], [one.score for one in shared], reaches)
+    return map(_estimates, own, reaches, shared, predicted)
 
 
-def _log10_pvalue(effect: Effect) -> Floats:
-    estimate = effect.estimate
-    squares = np.einsum("qg,qrg,rg->g", estimate, inverse(effect.covariance), estimate)
-    return log10_f_p(squares / len(estimate), len(estimate), effect.df)
+class _Test:
+    """A t-test or F-test of one cell type's genes. Its `score` is the z-score against zero."""
+
+    def __init__(self, effect: Effect, min_log2fc: float) -> None:
+        estimate = effect.estimate
+        self.effect, self.is_joint = effect, len(estimate) > 1
+        self.log2fc, self.error = estimate[0] / _LN2, np.sqrt(effect.covariance[0, 0]) / _LN2
+        squares = np.einsum("qg,qrg,rg->g", estimate, inverse(effect.covariance), estimate)
+        self.log10_pvalue = log10_f_p(squares / len(estimate), len(estimate), effect.df)
+        self.score = -ndtri_exp(self.log10_pvalue * LN10 - _LN2) * np.sign(estimate[0])
+        self.sign = None if self.is_joint or min_log2fc else np.sign(estimate[0])
+        if min_log2fc and not self.is_joint:
+            self.log10_pvalue = log10_treat_p(self.log2fc, self.error, effect.df, min_log2fc)
 
 
 def _estimates(
-    effect: Effect, log10_pvalue: Floats, score: Floats, reach: Floats, predicted: Floats | None, least: float
+    own: _Test, reach: Floats, shared: _Test | None = None, predicted: Floats | float = 0.0
 ) -> Estimates:
-    own = Expectation.learned(score, reach, 0.0)
-    if len(effect.estimate) > 1:
-        qvalue = own.qvalues(10**log10_pvalue, None)
-        missing = np.full(len(score), np.nan)
-        return Estimates(missing, "log2fc", log10_pvalue, qvalue=qvalue, own_qvalue=qvalue, df=effect.df)
-
-    log2fc, error = effect.estimate[0] / _LN2, np.sqrt(effect.covariance[0, 0]) / _LN2
-    if least:
-        log10_pvalue = log10_treat_p(log2fc, error, effect.df, least)
-    tested = 10**log10_pvalue, None if least else np.sign(score)
-    expectation = own if predicted is None else Expectation.learned(score, reach, predicted)
-    own_qvalue = own.qvalues(*tested)
-    qvalue = own_qvalue if predicted is None else expectation.qvalues(*tested)
-    interval = t_interval(log2fc, error, effect.df)
+    test, expectation = own, Expectation.learned(own.score, reach, 0.0)
+    qvalue = own_qvalue = expectation.qvalues(10**own.log10_pvalue, own.sign)
+    if shared is not None:
+        test, expectation = shared, Expectation.learned(shared.score, reach, predicted)
+        qvalue = expectation.qvalues(10**shared.log10_pvalue, shared.sign)
+    missing, df = np.full(len(reach), np.nan), own.effect.df
+    joint = Estimates(missing, "log2fc", own.log10_pvalue, qvalue=qvalue, own_qvalue=own_qvalue, df=df)
+    if own.is_joint:
+        return joint
+    interval = t_interval(own.log2fc, own.error, df)
     supported = np.maximum(np.maximum(interval[:, 0], -interval[:, 1]), 0)
-    return Estimates(
-        effect=log2fc,
-        effect_scale="log2fc",
-        log10_pvalue=log10_pvalue,
-        standard_error=error,
+    return replace(
+        joint,
+        effect=own.log2fc,
+        standard_error=own.error,
         interval=interval,
-        qvalue=qvalue,
-        own_qvalue=own_qvalue,
-        shrunken_effect=log2fc + error * (expectation.shrunken(score) - score),
-        priority=np.where(qvalue < ALPHA, supported - qvalue, -qvalue - 10**log10_pvalue / 1000),
-        df=effect.df,
+        shrunken_effect=own.log2fc + test.error * (expectation.shrunken(test.score) - test.score),
+        priority=np.where(qvalue < ALPHA, supported - qvalue, -qvalue - 10**own.log10_pvalue / 1000),
     )
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
+from scverdict.mixed.moderation import Moderation
 
 
 @dataclass(frozen=True)
@@ -17,8 +18,8 @@ class Effect:
     #: Rows × rows × genes: the t's squared scale, for a test of zero.
     covariance: Floats
     df: Floats
-    #: The share of the variance that lies between samples, and so may recur in other cell types.
-    between: Floats
+    #: What gave that scale and df; None where cells are the only noise.
+    moderation: Moderation | None
     #: The first row's variance as the gene's abundance alone predicts it, whatever its counts in each sample.
     expected_variance: Floats
     donors: np.ndarray

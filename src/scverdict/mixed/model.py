@@ -17,11 +17,6 @@ from scverdict.mixed.sampling import Sampling
 from scverdict.mixed.scales import Scales
 from scverdict.mixed.strata import Strata
 
-#: Real donors are not normal: they fall into kinds, which now and then line up with a condition. The error
-#: that this leaves in a t-test's tail falls as one over the donors, and is allowed for as a t of this many df
-#: each.
-DF_PER_DONOR = 8.0
-
 
 @dataclass(frozen=True)
 class Fit:
@@ -126,12 +121,10 @@ class Fit:
     ) -> Effect:
         lead = hypothesis.weights @ self._least_squares
         if self.strata is None:
-            df, between = np.full(len(self.gene_rows), self.noise.df), np.zeros(len(self.gene_rows))
+            moderation, df = None, np.full(len(self.gene_rows), self.noise.df)
         else:
-            scale, df, between = moderated(self._evidence(self.strata, slopes))
-            covariance = covariance * scale
-            by_donor = self._by_donor @ np.abs(lead).sum(axis=0)
-            df = 1 / (1 / df + (by_donor**2).sum() / by_donor.sum() ** 2 / DF_PER_DONOR)
+            moderation = moderated(self._evidence(self.strata, slopes, lead))
+            covariance, df = covariance * moderation.scale, moderation.df
 
         depth = np.log(self.noise.cells) - self.offset + (0 if self.noise.counted else np.nan)
         residuals = depth - self.design.matrix @ (self._least_squares @ depth)
@@ -142,7 +135,7 @@ class Fit:
             estimate=estimate,
             covariance=covariance,
             df=df,
-            between=between,
+            moderation=moderation,
             expected_variance=self.typical_variance * np.median(covariance[0, 0] / self.typical_variance),
             donors=self.design.samples["donor"].to_numpy()[first],
             contributions=errors,
@@ -151,7 +144,7 @@ class Fit:
             per_cell_variance=spread * (lead**2).sum(axis=1),
         )
 
-    def _evidence(self, strata: Strata, slopes: Floats) -> Evidence:
+    def _evidence(self, strata: Strata, slopes: Floats, lead: Floats) -> Evidence:
         """Satterthwaite's sum of the mean squares that has the effect's variance between samples."""
         weights = slopes.copy()
         for k in reversed(range(len(weights))):
@@ -159,12 +152,14 @@ class Fit:
         expected = weights * strata.expected
         df = np.maximum(strata.df * np.array([[scales.efficiency] for scales in self.scales]), 1e-9)
         floor = np.maximum(expected.sum(axis=0) - (slopes * strata.variances).sum(axis=0), 1e-9)
+        by_donor = self._by_donor @ np.abs(lead).sum(axis=0)
         return Evidence(
             sampling=np.maximum(1 - (slopes * self.variances).sum(axis=0), 1e-9),
             observed=np.maximum((weights * strata.observed).sum(axis=0), 0) - floor,
             floor=floor,
             df=expected.sum(axis=0) ** 2 / (expected**2 / df).sum(axis=0),
             typical=(slopes * self.typical).sum(axis=0),
+            n_donors=by_donor.sum() ** 2 / (by_donor**2).sum(),
         )
 
     @cached_property

@@ -16,6 +16,7 @@ from scverdict.mixed.gls import LinearMixedModel, Solution
 
 _GENES = 400
 _ROUNDS = 3
+PRIOR, EFF = 1, False
 #: Genes move together, so all of them count for no more than this many independent ones.
 _INDEPENDENT_GENES = 30
 
@@ -51,7 +52,7 @@ def condition_scales(
             score = worth / 2 * np.bincount(codes, (squares - free).sum(axis=1))
             information = worth / 2 * np.bincount(codes, free @ free.max(axis=0)) + 1e-9
             logs[k] += np.log1p(np.maximum(score / information, -0.7))
-            logs[k] *= information / (information + 1)
+            logs[k] *= information / (information + PRIOR)
             logs[k] -= logs[k][codes].mean()
             terms.append(replace(term, matrix=csr_array(term.matrix * np.exp(logs[k][codes] / 2))))
             if not done:
@@ -60,7 +61,7 @@ def condition_scales(
     for k, weights in enumerate(pooling):
         relative = np.exp(logs[k][groups[k]])
         relative /= np.average(relative, weights=weights)
-        scales[k] = Scales(relative, 1 / np.average(relative**2, weights=weights))
+        scales[k] = Scales(relative, 1 / np.average(relative**2, weights=weights) if EFF else 1)
     return scales
 
 

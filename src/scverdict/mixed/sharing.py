@@ -6,12 +6,14 @@ that where this type is unchanged, the rest is independent of its score, whateve
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from scverdict.arrays import Floats, Ints
 from scverdict.mixed.effect import Effect
 from scverdict.mixed.mixture import mixture_weights, normal_density
+from scverdict.mixed.moderation import moderated
 
 #: Few donors show only some of the correlation of their deviations in two types: it is taken as at least
 #: this.
@@ -22,19 +24,38 @@ _IMAGINED = np.array([10, *[0.2] * 5])
 #: One type's huge score says no more than a large one.
 _LARGEST_SCORE = 8.0
 _GENES_FOR_CORRELATION = 500
-LIKENESS = 2
+
+
+def with_shared_variances(effects: Sequence[Effect]) -> Iterator[Effect]:
+    """A gene that varies much between donors in the other cell types is expected to do so in this one."""
+    rows, places = _aligned(effects)
+    excess, clarity = np.zeros((2, len(rows)))
+    for effect, at in zip(effects, places, strict=True):
+        if effect.moderation is not None:
+            excess[at] += effect.moderation.excess
+            clarity[at] += effect.moderation.evidence.clarity
+    for effect, at in zip(effects, places, strict=True):
+        if (own := effect.moderation) is None:
+            yield effect
+            continue
+        elsewhere = (excess[at] - own.excess) / (clarity[at] - own.evidence.clarity + 1)
+        new = moderated(own.evidence, elsewhere)
+        yield replace(
+            effect, covariance=effect.covariance * (new.scale / own.scale), df=new.df, moderation=new
+        )
 
 
 def predicted_responses(
     effects: Sequence[Effect], scores: Sequence[Floats], reaches: Sequence[Floats]
 ) -> Iterator[Floats]:
     """For each cell type, the posterior mean of its genes' response in the others."""
-    rows = np.unique(np.concatenate([effect.gene_rows for effect in effects]))
-    places = [np.searchsorted(rows, effect.gene_rows) for effect in effects]
+    rows, places = _aligned(effects)
     score, reach, shared = np.zeros((3, len(effects), len(rows)))
     for index, (effect, at) in enumerate(zip(effects, places, strict=True)):
         score[index, at] = np.clip(scores[index], -_LARGEST_SCORE, _LARGEST_SCORE)
-        reach[index, at], shared[index, at] = reaches[index], np.sqrt(np.maximum(effect.between, 0))
+        reach[index, at] = reaches[index]
+        if effect.moderation is not None:
+            shared[index, at] = np.sqrt(np.maximum(effect.moderation.between, 0))
 
     correlation = _donor_correlation(effects, rows, shared)
     weights = _likeness(score, reach, shared, correlation)
@@ -55,6 +76,12 @@ def predicted_responses(
         likelihood = normal_density(rest, variance)
         posterior = likelihood * mixture_weights(likelihood, _IMAGINED)
         yield rest * left * (posterior * _VARIANCES / variance).sum(axis=0) / posterior.sum(axis=0)
+
+
+def _aligned(effects: Sequence[Effect]) -> tuple[Ints, list[Ints]]:
+    """The genes of any cell type, and the places of each type's among them."""
+    rows = np.unique(np.concatenate([effect.gene_rows for effect in effects]))
+    return rows, [np.searchsorted(rows, effect.gene_rows) for effect in effects]
 
 
 def _donor_correlation(effects: Sequence[Effect], rows: Ints, shared: Floats) -> Floats:
@@ -80,6 +107,6 @@ def _likeness(score: Floats, reach: Floats, shared: Floats, correlation: Floats)
     covariance = np.maximum(products / (reach**2 @ reach.T**2 + 1e-9), 0)
     covariance += 0.1 * covariance.mean() + 1e-3
     size = np.sqrt(np.diag(covariance))
-    weights = np.minimum(covariance / np.outer(size, size), 1) ** LIKENESS * size
+    weights = np.minimum(covariance / np.outer(size, size), 1) ** 2 * size
     np.fill_diagonal(weights, 0)
     return weights / weights.max(axis=1, keepdims=True)

@@ -19,7 +19,6 @@ _DEPTH_SD, _OWN_DEPTH_SD = 0.2, 0.15
 #: Among fewer genes than this, a peak may be any few that agree by chance.
 _FEW_GENES = 20
 _MOST_GENES = 2000
-KERNEL = 2.0
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def _best_genes(effect: Effect, row: int) -> tuple[Floats, Floats]:
 def _peak(estimate: Floats, variance: Floats) -> Zero:
     """The mode, climbing from the median. Unlike a mean, it stays put when many genes move one way."""
     precision = 1 / variance
-    widening = KERNEL + _FEW_GENES / len(estimate)
+    widening = 2 + _FEW_GENES / len(estimate)
     mode = median = float(np.median(estimate))
     for _ in range(100):
         squared = (estimate - mode) ** 2 * precision / widening
