@@ -55,7 +55,7 @@ workflow ANALYZE {
 
     AUDITION(
         tested.map { planned, _needs, _job, samples, cells, _files, items ->
-            def working = items.collectMany { item -> item[2] }.toSet().toSorted()
+            def working = (items.collectMany { item -> item[2] } + planned.audition.spared).toSet().toSorted()
             [planned.audition.meta, toJson(planned.audition.job + [workflows: working]), samples, cells]
         }
     )

@@ -9,7 +9,7 @@ import anndata
 import numpy as np
 import pytest
 from support.commands import read_output, run_command
-from support.studies import PAIRED, make_study, nested
+from support.studies import PAIRED, make_study, nested, paired
 
 import scverdict
 
@@ -108,3 +108,13 @@ def test_help_imports_no_heavy_library():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "analyze" in done.stdout
     assert "numpy" not in done.stderr
+
+
+def test_in_a_large_study_the_tests_on_cells_are_only_auditioned(monkeypatch):
+    study = make_study(paired(5), genes=150)
+    usual = scverdict.analyze(study, **PAIRED)
+    monkeypatch.setattr("scverdict.jobs.analysis._MOST_NONZEROS", 1000)
+    large = scverdict.analyze(study, **PAIRED)
+    assert large.verdict.equals(usual.verdict)
+    assert large.genes.equals(usual.genes)
+    assert large.results.query("workflow == 'MAST'")["status"].str.contains("only auditioned").all()

@@ -1,11 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from support.reference import SHARED
 from support.studies import PAIRED, make_study, nested, paired
 
-import scverdict
 from scverdict.errors import InputError
+from scverdict.jobs.testing import run_test
 from scverdict.options import Options
 from scverdict.score.outside import evaluate, read_outside, score_outside
 from scverdict.score.truth import Calls
@@ -16,12 +18,12 @@ CHANGED = [f"g{number:03}" for number in range(40)]
 @pytest.fixture(scope="module")
 def results():
     study = make_study(paired(), genes=200, changed=40)
-    return scverdict.test(study, **PAIRED, workflow=["Raw_Wilcox", "Pseudobulk_limmavoom_Cov"])
+    return run_test(study, Options(**PAIRED, workflow=["Raw_Wilcox", "Pseudobulk_limmavoom_Cov"]))
 
 
 def scored(results, **files):
     outside = read_outside(Options.parse(PAIRED | files))
-    outside.check_names(results[["gene", "symbol"]].drop_duplicates())
+    outside.check_names(results.study.genes)
     return score_outside(results, outside)
 
 
@@ -33,13 +35,14 @@ def written(folder, name, text):
 def test_workflows_are_compared_without_any_file(results):
     tables = scored(results)
     assert set(tables) == {"gene_lists", "overlap", "similarity"}
-    called = results[results["qvalue"] < 0.05].groupby("workflow")["gene"].agg(set)
+    called = results.table.query("qvalue < 0.05").groupby("workflow")["gene"].agg(set)
     assert tables["overlap"]["called_by_both"].item() == len(set.intersection(*called))
 
 
 def test_genes_that_one_workflow_filters_out_are_no_disagreement(results):
-    own = results[results["workflow"] == "Raw_Wilcox"]
-    tables = scored(pd.concat([own, own[::3].assign(workflow="stricter")]))
+    ((other, own),) = results.outcomes
+    stricter = replace(own.on_genes(own.gene_rows[::3]), workflow=other.workflow)
+    tables = scored(replace(results, outcomes=[[own, stricter]]))
     np.testing.assert_allclose(tables["similarity"]["spearman"], 1)
 
 
@@ -55,7 +58,7 @@ def test_a_plain_list_and_a_weighted_table_of_known_genes(results, tmp_path):
 
 
 def preranked(results, path):
-    own = results[(results["workflow"] == "Raw_Wilcox") & results["pvalue"].notna()]
+    own = results.table.query("workflow == 'Raw_Wilcox'").dropna(subset="pvalue")
     calls = {"Raw_Wilcox": Calls.of(*own[["effect", "log10_pvalue", "qvalue"]].to_numpy().T)}
     return dict(evaluate(calls, own, read_outside(Options(gene_sets=str(path))), "stim vs ctrl"))["gene_sets"]
 
@@ -127,7 +130,7 @@ def test_a_bad_file_is_explained(results, tmp_path, option, text, message):
 @pytest.mark.shared
 def test_interferon_switches_on_the_known_virus_defence():
     known = SHARED / "data" / "known_genes"
-    results = scverdict.test(SHARED / "data" / "kang_bcells", **PAIRED, workflow="Raw_Wilcox")
+    results = run_test(SHARED / "data" / "kang_bcells", Options(**PAIRED, workflow="Raw_Wilcox"))
     tables = scored(
         results,
         known_genes=known / "defense_response_to_virus.tsv.gz",

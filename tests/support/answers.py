@@ -2,18 +2,19 @@
 
 import anndata
 import numpy as np
+import pandas as pd
 
 from scverdict import catalog
 from scverdict.infer.answers import answer
 from scverdict.infer.subtype_sums import sum_subtypes
 from scverdict.jobs.testing import settings_of
 from scverdict.options import Options
-from scverdict.run.genes import genes_table
+from scverdict.run.genes import GeneTable
 from scverdict.run.study import run_study
 from scverdict.score.outside import read_outside
 from scverdict.study.prepare import prepare
 from scverdict.verdict.answer_checks import checked
-from scverdict.verdict.flags import with_flags
+from scverdict.verdict.flags import flagged_block, flags_of
 
 
 def answered(data, check=False, **given):
@@ -22,12 +23,13 @@ def answered(data, check=False, **given):
     study, comparisons = prepare(data, options)
     workflows = catalog.select([catalog.DEFAULT, catalog.FAMILIAR])
     results = run_study(study, comparisons, workflows, settings_of(options, study))
-    genes = genes_table(results, catalog.DEFAULT)
-    called = genes["called"].to_numpy().reshape(len(study.outlines), -1)
-    answers = answer(results, called, sum_subtypes(comparisons), read_outside(options).gene_sets)
+    genes = GeneTable(results, catalog.DEFAULT)
+    answers = answer(results, genes.called, sum_subtypes(comparisons), read_outside(options).gene_sets)
     answers = checked(answers, results) if check else answers
     assert not [note for note in answers.notes if note.kind == "failed"]
-    answers.tables["genes"] = with_flags(genes, results, answers.shifts)
+    answers.tables["genes"] = pd.concat(
+        [flagged_block(genes, *own) for own in enumerate(flags_of(genes, answers.shifts))], ignore_index=True
+    )
     return answers
 
 

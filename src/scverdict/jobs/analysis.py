@@ -15,7 +15,7 @@ from scverdict.infer.subtype_sums import SubtypeSums, sum_subtypes
 from scverdict.jobs.testing import settings_of, write_results
 from scverdict.notebook.analysis import Analysis
 from scverdict.options import Options
-from scverdict.report.analysis.outputs import Outputs
+from scverdict.report.analysis.outputs import Outputs, with_results
 from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import checksums_under_way, run_record, write_record
 from scverdict.run.pseudobulk import write_pseudobulk
@@ -50,6 +50,7 @@ CANDIDATES = (
     *(f"Pseudobulk_{test}_Cov" for test in ("DESeq2", "edgeR", "limmavoom", "limmatrend")),
     *("Raw_Wilcox", "MAST", "limmatrend"),
 )
+_MOST_NONZEROS = 30_000_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,9 +61,9 @@ class FreshAnalysis(Findings, Analysis):
 
     @property
     def tables(self) -> dict[str, pd.DataFrame]:
-        """Those beside the report, by name."""
+        """Those beside the report, by name, but for genes.tsv."""
         answered = {name: table for name, table in self.answers.tables.items() if name in TABLES}
-        return {"genes": self.genes, "verdict": self.verdict} | answered
+        return {"verdict": self.verdict} | answered
 
     @cached_property
     def evaluation(self) -> dict[str, pd.DataFrame]:
@@ -80,7 +81,14 @@ class FreshAnalysis(Findings, Analysis):
             "limits": list(limits(self.options.fdr)),
         }
         tables = self.tables | self.evaluation | {"status": self.fits.status}
-        return Outputs(record, tables, samples_anndata(self.study))
+        tables["genes"] = pd.concat(map(with_results, self.gene_blocks()), ignore_index=True)
+        position = {(one.cell_type, one.contrast): index for index, one in enumerate(self.study.outlines)}
+        return Outputs(
+            record,
+            tables,
+            samples_anndata(self.study),
+            lambda one: self.gene_block(position[one.cell_type, one.contrast]),
+        )
 
     @cached_property
     def record(self) -> dict[str, Any]:
@@ -89,6 +97,7 @@ class FreshAnalysis(Findings, Analysis):
 
     def write_tables(self, folder: Path) -> None:
         write_results(self.fits, folder)
+        write_table(self.gene_blocks(), folder / "genes.tsv")
         for name, table in self.tables.items():
             write_table(table, folder / f"{name}.tsv")
         (folder / "evaluation").mkdir()
@@ -101,6 +110,14 @@ class FreshAnalysis(Findings, Analysis):
 def workflows_to_analyze(options: Options) -> list[catalog.Workflow]:
     named = options.workflow or CANDIDATES
     return catalog.select([catalog.DEFAULT, catalog.FAMILIAR, *named, *filter(None, [options.use])])
+
+
+def only_auditioned(study: Study, options: Options) -> list[catalog.Workflow]:
+    """In a large study, the candidates on cells. They are never chosen, and would take most of the time."""
+    if options.workflow or sum(study.nonzeros) <= _MOST_NONZEROS:
+        return []
+    named = catalog.select(filter(None, [options.use]))
+    return [row for row in workflows_to_analyze(options) if not row.on_samples and row not in named]
 
 
 def checked_outside(options: Options, study: Study) -> Outside:
@@ -128,7 +145,7 @@ def conclude(
         complete = [one.workflow for one in results.outcomes[0] if one.workflow.name not in lacking]
         choice = choose(heard, complete)
     outside = outside or read_outside(options)
-    evaluation = score_outside(results.table, outside)
+    evaluation = score_outside(results, outside)
     return FreshAnalysis(
         options,
         results,
@@ -149,10 +166,11 @@ def run_analyze(data: Data, options: Options) -> FreshAnalysis:
         study, comparisons = prepare(data, options)
         outside, settings = checked_outside(options, study), settings_of(options, study)
         log_notes(study.notes)
-        with progress(len(study.outlines) * len(workflows) + 1) as starting:
-            results = run_study(study, comparisons, workflows, settings, starting)
+        spared = only_auditioned(study, options)
+        with progress(len(study.outlines) * (len(workflows) - len(spared)) + 1) as starting:
+            results = run_study(study, comparisons, workflows, settings, starting, spared=spared)
             working = {outcome.workflow.name for _, outcome in results if outcome.status == "ok"}
-            tried = [row for row in workflows if row.name in working]
+            tried = [row for row in workflows if row.name in working or row in spared]
             heard = audition(study, draw_cells(study, comparisons, settings), tried, settings, starting)
         analysis = conclude(results, heard, options, inputs.result(), sum_subtypes(comparisons), outside)
         log_notes(analysis.later_notes)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from scverdict.catalog import Workflow
 from scverdict.core.kernel import use_threads
 from scverdict.errors import Skip, listing
-from scverdict.jobs.analysis import checked_outside, workflows_to_analyze
+from scverdict.jobs.analysis import checked_outside, only_auditioned, workflows_to_analyze
 from scverdict.jobs.testing import settings_of
 from scverdict.options import Options
 from scverdict.run.needs import check_memory, check_on_cells
-from scverdict.run.outcome import Settings
+from scverdict.run.outcome import ONLY_AUDITIONED, Settings
 from scverdict.run.progress import note_line, summarised
 from scverdict.run.sums import layout_for
 from scverdict.study.comparisons import Comparisons
@@ -43,6 +43,9 @@ def describe_run(study: Study, comparisons: Comparisons, options: Options, setti
         ),
         f"Workflows: {', '.join(row.name for row in workflows)}.",
     ]
+    if spared := only_auditioned(study, options):
+        lines.append(f"Skipped ({', '.join(row.name for row in spared)}): {ONLY_AUDITIONED}")
+        workflows = [row for row in workflows if row not in spared]
     totals = study.sums.sum(axis=1)
     layouts = [
         Layouts(one.design, totals[one.rows], settings.recipe.batches_by_name) for one in study.cell_types

@@ -24,7 +24,7 @@ def annotate(adata: AnnData, outputs: Outputs, comparisons: Sequence[Compared], 
     if not adata.var_names.is_unique:
         raise InputError("The AnnData's gene names repeat. Call its var_names_make_unique() first.")
     # HDF5 reads a slash in a name as a folder, so varm's columns do without. uns keeps the names whole.
-    tables = {one.cell_type: _by_name(outputs.rows("genes", one), adata.var_names) for one in comparisons}
+    tables = {one.cell_type: _by_name(outputs.all_genes(one), adata.var_names) for one in comparisons}
     for column in ("stat", "log2fc", "qvalue"):
         wide = {name.replace("/", "_"): table.set_index("name")[column] for name, table in tables.items()}
         values = pd.DataFrame(wide).reindex(adata.var_names, fill_value=0 if column == "stat" else np.nan)

@@ -10,7 +10,7 @@ from scverdict.errors import InputError
 from scverdict.infer import TABLES
 from scverdict.notebook.analysis import Analysis
 from scverdict.notebook.reading import read_record, read_table
-from scverdict.report.analysis.outputs import Outputs
+from scverdict.report.analysis.outputs import Outputs, with_results
 
 _REQUIRED = ("genes", "verdict", "status")
 #: Release 0.2.0 kept the sums in the second.
@@ -42,7 +42,13 @@ class SavedAnalysis(Analysis):
         self.evaluation = {path.stem: read_table(path) for path in sorted(folder.glob("evaluation/*.tsv"))}
         names = [*_REQUIRED, *(name for name in TABLES if (folder / f"{name}.tsv").is_file())]
         tables = {name: read_table(folder / f"{name}.tsv") for name in names}
-        self._outputs = Outputs(read_record(folder), tables | self.evaluation, read_h5ad(sums))
+        by_comparison = tables["genes"].groupby(["cell_type", "contrast"])
+        self._outputs = Outputs(
+            read_record(folder),
+            tables | self.evaluation | {"genes": with_results(tables["genes"])},
+            read_h5ad(sums),
+            lambda one: by_comparison.get_group((one.cell_type, one.contrast)),
+        )
         self.record, self.chosen = self.outputs.record, self.outputs.chosen
         self.genes, self.verdict = tables["genes"], tables["verdict"]
 

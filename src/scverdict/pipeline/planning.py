@@ -7,7 +7,7 @@ from typing import Any
 from scverdict import catalog
 from scverdict.catalog import Step, Workflow
 from scverdict.core.kernel import use_threads
-from scverdict.jobs.analysis import workflows_to_analyze
+from scverdict.jobs.analysis import only_auditioned, workflows_to_analyze
 from scverdict.jobs.checking import describe_run
 from scverdict.options import Options
 from scverdict.pipeline.preparing import Prepared, load_comparisons, load_prepared
@@ -54,11 +54,10 @@ class Part:
 
 def parts_of(study: Study) -> list[Part]:
     cells = study.samples["cells"].to_numpy()
-    nonzeros = 0 * cells if study.detected is None else study.detected.sum(axis=1, dtype=int)
     sizes: list[list[tuple[int, int, int, int]]] = [[] for _ in study.cell_types]
-    for outline in study.outlines:
+    for outline, nonzeros in zip(study.outlines, study.nonzeros, strict=True):
         rows = outline.rows[outline.compared]
-        own = len(outline.rows), int(cells[rows].sum()), len(outline.gene_rows), int(nonzeros[rows].sum())
+        own = len(outline.rows), int(cells[rows].sum()), len(outline.gene_rows), nonzeros
         sizes[outline.part].append(own)
     parts: list[Part] = []
     for model, its_sizes in enumerate(sizes):
@@ -80,7 +79,9 @@ def check_and_plan(task: Task) -> Receipt:
     def job(*names: str) -> dict[str, Any]:
         return {"code": task.job["code"], "options": {name: getattr(options, name) for name in names}}
 
-    testing, defaults = job("recipe", "engine", "min_log2fc"), workflows_to_analyze(unnamed)
+    testing, spared = job("recipe", "engine", "min_log2fc"), only_auditioned(study, options)
+    defaults = [row for row in workflows_to_analyze(unnamed) if row not in only_auditioned(study, unnamed)]
+    workflows = [row for row in workflows if row not in spared]
     kept = _BYTES_PER_KEPT_SUM * sum(len(one.rows) * len(one.gene_rows) for one in study.cell_types)
     rows = len(study.genes) * len(study.outlines) * (_BYTES_PER_GENE_ROW + len(workflows) * _BYTES_PER_RESULT)
     return {
@@ -93,6 +94,7 @@ def check_and_plan(task: Task) -> Receipt:
         "audition": {
             "meta": {"bytes": prepared.bytes + prepared.cell_bytes + _AUDITION_BYTES, "cpus": 2},
             "job": job("recipe", "fdr", "min_log2fc", "no_sharing"),
+            "spared": [row.name for row in spared],
         },
         "report": {"bytes": prepared.bytes + kept + rows, "cpus": 1},
     }

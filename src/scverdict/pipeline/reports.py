@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from scverdict.core.kernel import use_threads
-from scverdict.jobs.analysis import conclude, workflows_to_analyze
+from scverdict.jobs.analysis import conclude, only_auditioned, workflows_to_analyze
 from scverdict.jobs.planning import power_tables, write_power
 from scverdict.options import Options
 from scverdict.pipeline.preparing import SUBTYPES, load_prepared
@@ -30,7 +30,9 @@ def report_analysis(task: Task) -> Receipt:
     path = Path("audition", AUDITION_FILE)
     heard = load(path) if path.exists() else Audition.broken(study, LOST)
     with staged(task.job["sources"]), use_threads(task.threads):
-        results = finished(study, outcomes, workflows, prepared.settings(options))
+        results = finished(
+            study, outcomes, workflows, prepared.settings(options), only_auditioned(study, options)
+        )
         inputs = prepared.inputs + input_checksums(None, replace(options, reference_genes=None))
         analysis = conclude(results, heard, options, inputs, load(SUBTYPES))
         analysis.save(OUT)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 Status = Literal["ok", "skipped", "failed"]
+ONLY_AUDITIONED = "in a study this large it is only auditioned; name it with --workflow for its genes"
 UNTESTED = "too few counts"
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,7 +48,10 @@ class Results:
 
     def blocks(self) -> Iterator[pd.DataFrame]:
         """`table`, an outcome at a time."""
-        return (self.gene_table(outline, outcome).take(self.order(outcome)) for outline, outcome in self)
+        return (
+            pd.DataFrame(self.gene_columns(outline, outcome)).take(self.order(outcome))
+            for outline, outcome in self
+        )
 
     def order(self, outcome: Outcome) -> Ints:
         """The rows of the study's genes by the workflow's own priority, or else by p-value; then by name."""
@@ -56,18 +60,19 @@ class Results:
             key[outcome.gene_rows] = (
                 np.minimum(estimates.log10_pvalue, 0) if estimates.priority is None else -estimates.priority
             )
-        return np.asarray(self._by_name[np.argsort(key[self._by_name], kind="stable")])
+        return np.asarray(self.by_name[np.argsort(key[self.by_name], kind="stable")])
 
     @cached_property
-    def _by_name(self) -> np.ndarray:
+    def by_name(self) -> np.ndarray:
+        """The rows of the study's genes, in the order of their names."""
         return np.argsort(self.study.genes["gene"].to_numpy(str))
 
     @cached_property
     def _has_classes(self) -> bool:
         return any(one.estimates and one.estimates.classes is not None for _, one in self)
 
-    def gene_table(self, outline: Outline, outcome: Outcome) -> pd.DataFrame:
-        """One outcome's rows, in the input's gene order."""
+    def gene_columns(self, outline: Outline, outcome: Outcome) -> dict[str, Any]:
+        """One outcome's part of `table`, in the input's gene order."""
         genes, estimates = self.study.genes, outcome.estimates
         names = ("effect", "standard_error", "pvalue", "log10_pvalue", "qvalue")
         numbers = {name: np.full(len(genes), np.nan) for name in names}
@@ -90,20 +95,18 @@ class Results:
         classes = {"de_class": np.full(len(genes), "", object)} if self._has_classes else {}
         if estimates and estimates.classes is not None:
             classes["de_class"][outcome.gene_rows] = estimates.classes
-        return pd.DataFrame(
-            {
-                "cell_type": outline.cell_type,
-                "contrast": outline.contrast,
-                "workflow": outcome.workflow.name,
-                "gene": genes["gene"],
-                "symbol": genes["symbol"],
-                "effect": numbers.pop("effect"),
-                "effect_scale": estimates.effect_scale if estimates else "",
-                **numbers,
-                "status": status,
-                **classes,
-            }
-        )
+        return {
+            "cell_type": outline.cell_type,
+            "contrast": outline.contrast,
+            "workflow": outcome.workflow.name,
+            "gene": genes["gene"],
+            "symbol": genes["symbol"],
+            "effect": numbers.pop("effect"),
+            "effect_scale": estimates.effect_scale if estimates else "",
+            **numbers,
+            "status": status,
+            **classes,
+        }
 
     @cached_property
     def status(self) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from scverdict.catalog import Workflow
 from scverdict.errors import Skip
 from scverdict.run.execute import run_comparison
-from scverdict.run.outcome import Outcome, Settings
+from scverdict.run.outcome import ONLY_AUDITIONED, Outcome, Settings
 from scverdict.run.results import Results
 from scverdict.run.samples import concluded, fit_samples
 from scverdict.study.comparisons import Comparisons
@@ -22,14 +22,15 @@ def run_study(
     settings: Settings,
     starting: Starting = lambda description: None,
     keep_fits: bool = True,
+    spared: Sequence[Workflow] = (),
 ) -> Results:
-    """`starting` hears of each workflow as it begins on a comparison."""
+    """`starting` hears of each workflow as it begins on a comparison. The `spared` ones are not run."""
     on_samples = [row for row in workflows if row.on_samples]
     outcomes = run_samples(study, on_samples, settings, starting, keep_fits)
-    if on_cells := [row for row in workflows if not row.on_samples]:
+    if on_cells := [row for row in workflows if not row.on_samples and row not in spared]:
         for index, own in enumerate(outcomes):
             own += run_cells(comparisons, index, on_cells, settings, starting)
-    return finished(study, outcomes, workflows, settings)
+    return finished(study, outcomes, workflows, settings, spared)
 
 
 def run_samples(
@@ -68,10 +69,15 @@ def run_cells(
 
 
 def finished(
-    study: Study, outcomes: Sequence[Sequence[Outcome]], workflows: Sequence[Workflow], settings: Settings
+    study: Study,
+    outcomes: Sequence[Sequence[Outcome]],
+    workflows: Sequence[Workflow],
+    settings: Settings,
+    spared: Sequence[Workflow] = (),
 ) -> Results:
     """From each outline's outcomes, in any order. Of two for one workflow, the later counts."""
-    by_name = [{outcome.workflow.name: outcome for outcome in own} for own in outcomes]
+    skips = [Outcome(row, None, "skipped", ONLY_AUDITIONED) for row in spared]
+    by_name = [{outcome.workflow.name: outcome for outcome in (*own, *skips)} for own in outcomes]
     names = [outline.contrast for outline in study.outlines]
     columns = [concluded([own[row.name] for own in by_name], names, settings) for row in workflows]
     return Results(study, [list(own) for own in zip(*columns, strict=True)], settings)

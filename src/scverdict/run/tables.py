@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 from contextlib import nullcontext
-from functools import lru_cache
 from gzip import GzipFile
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import pandas as pd
 
 #: What a spreadsheet would run as a formula. A lone sign or a plain number is safe.
 _FORMULA = re.compile(r"(?![-+]?[\d.]*\Z)\s*[-+=@]")
+_MAY_NEED_CARE = re.compile(r'[\t\r\n"]|\0[\s+=@-]')
 _NEEDS_QUOTES = re.compile(r'[\t\r\n"]')
 
 
@@ -54,11 +54,14 @@ def _fields(column: pd.Series) -> list[str]:
         fields, known = np.full(len(values), "", object), ~np.isnan(values)
         fields[known] = list(map("%.10g".__mod__, values[known].tolist()))
         return list(fields.tolist())
+    if column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "string":
+        texts = column.tolist()
+        if not _MAY_NEED_CARE.search("\0".join(["", *set(texts)])):
+            return list(texts)
     codes, distinct = pd.factorize(column)
     return list(np.array([*map(_field, distinct.tolist()), ""], object)[codes].tolist())
 
 
-@lru_cache(1 << 18, typed=True)
 def _field(value: object) -> str:
     text = f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
     return '"{}"'.format(text.replace('"', '""')) if _NEEDS_QUOTES.search(text) else text

@@ -10,6 +10,7 @@ from scverdict.arrays import Flags
 from scverdict.errors import InputError, listing
 from scverdict.options import Options, flag
 from scverdict.recipes import RECIPES
+from scverdict.run.results import Results, qvalues
 from scverdict.score import similarity
 from scverdict.score.bulk import agreement, bulk_calls, read_bulk
 from scverdict.score.gene_sets import GeneSets, read_gene_sets
@@ -73,24 +74,26 @@ def read_outside(options: Options) -> Outside:
     )
 
 
-def score_outside(results: pd.DataFrame, outside: Outside) -> dict[str, pd.DataFrame]:
-    """The tables of `evaluate` for each cell type and contrast of a results table, under those columns.
+def score_outside(results: Results, outside: Outside) -> dict[str, pd.DataFrame]:
+    """The tables of `evaluate` for each cell type and contrast, under those columns.
 
     Preranked GSEA is left out: it takes genes as independent, and serves only the papers' benchmarks.
     """
-    outside = replace(outside, gene_sets=None)
+    outside, study = replace(outside, gene_sets=None), results.study
     found: list[tuple[str, pd.DataFrame]] = []
-    for (cell_type, contrast), rows in results.groupby(["cell_type", "contrast"], sort=False, observed=True):
-        tested = rows[rows["log10_pvalue"].notna()]
-        genes = tested[["gene", "symbol"]].drop_duplicates("gene").sort_values("gene")
-        calls = {}
-        for name, own in tested.groupby("workflow", sort=False, observed=True):
-            numbers = own.set_index("gene")[["effect", "log10_pvalue", "qvalue"]].reindex(genes["gene"])
-            effect, log10_pvalue, qvalue = numbers.to_numpy(float).T
-            calls[name] = Calls.of(effect, log10_pvalue, qvalue * ALPHA / outside.fdr)
-        by_all = tested["gene"].value_counts()[genes["gene"]].to_numpy() == len(calls)
-        labels = {"cell_type": cell_type, "contrast": contrast}
-        found += labelled(evaluate(calls, genes, outside, contrast, by_all), labels)
+    for outline, outcomes in zip(study.outlines, results.outcomes, strict=True):
+        tests, calls = np.zeros(len(study.genes), int), {}
+        for outcome in outcomes:
+            if (own := outcome.estimates) and (tested := ~np.isnan(own.log10_pvalue)).any():
+                numbers, rows = np.full((3, len(tests)), np.nan), outcome.gene_rows[tested]
+                given = own.effect, np.minimum(own.log10_pvalue, 0), qvalues(own) * ALPHA / outside.fdr
+                numbers[:, rows] = np.array(given)[:, tested]
+                calls[outcome.workflow.name] = Calls.of(*numbers)
+                tests[rows] += 1
+        rows = results.by_name[tests[results.by_name] > 0]
+        calls = {name: one.take(rows) for name, one in calls.items()}
+        tables = evaluate(calls, study.genes.iloc[rows], outside, outline.contrast, tests[rows] == len(calls))
+        found += labelled(tables, {"cell_type": outline.cell_type, "contrast": outline.contrast})
     return stacked(found)
 
 

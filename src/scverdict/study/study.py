@@ -173,6 +173,14 @@ class Study:
             for part, model in enumerate(self.cell_types)
         ]
 
+    @cached_property
+    def nonzeros(self) -> list[int]:
+        """For each of `outlines`, the nonzero counts of its compared cells; 0 for sums."""
+        if self.detected is None or not self.has_cells:
+            return [0] * len(self.outlines)
+        by_sample = self.detected.sum(axis=1, dtype=int)
+        return [int(by_sample[outline.rows[outline.compared]].sum()) for outline in self.outlines]
+
     @property
     def formula(self) -> str:
         """With every random term that any cell type has."""

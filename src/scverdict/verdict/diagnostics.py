@@ -59,10 +59,10 @@ def _null_pvalues(findings: Findings) -> Iterator[pd.DataFrame]:
 def _donors_needed(findings: Findings) -> Iterator[pd.DataFrame]:
     """Where the user has asked, or is left without genes or a verdict."""
     asked, study, settings = findings.options.fold_change, findings.study, findings.fits.settings
-    for outline, outcomes, genes in zip(
-        study.outlines, findings.fits.outcomes, findings.gene_blocks, strict=True
+    for outline, outcomes, called, verdict in zip(
+        study.outlines, findings.fits.outcomes, findings.gene_table.called, findings.verdicts, strict=True
     ):
-        wanting = asked or not genes["called"].any() or genes["verdict"].iloc[0] == "undetermined"
+        wanting = asked or not called.any() or verdict == "undetermined"
         plannable = outline.side is not None and outline.kind != "cells"
         if wanting and plannable and outline.design.matrix.shape[1] <= _MOST_COEFFICIENTS:
             mixed = next(one for one in outcomes if one.workflow.name == DEFAULT)

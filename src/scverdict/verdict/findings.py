@@ -1,22 +1,22 @@
 """All that an analysis found, as tables."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from scverdict.infer.answers import Answers, answer
 from scverdict.infer.subtype_sums import SubtypeSums
 from scverdict.options import Options
-from scverdict.run.genes import genes_table
+from scverdict.run.genes import GeneTable
 from scverdict.run.results import Results
 from scverdict.score.gene_sets import GeneSets
 from scverdict.study.study import Note, Study
 from scverdict.verdict.answer_checks import checked
 from scverdict.verdict.audition import Audition
 from scverdict.verdict.choice import Choice
-from scverdict.verdict.flags import with_flags
+from scverdict.verdict.flags import flagged_block, flags_of
 from scverdict.verdict.leaderboard import CRASHED, leaderboard
 from scverdict.verdict.sample_checks import SampleChecks
 
@@ -52,32 +52,36 @@ class Findings:
         return leaderboard(self.fits, self.audition, self.chosen)
 
     @cached_property
-    def _unflagged(self) -> pd.DataFrame:
-        withheld = np.flatnonzero(self.verdict.loc[self.verdict["chosen"], "verdict"] == "fail").tolist()
-        return genes_table(self.fits, self.chosen, withheld)
+    def gene_table(self) -> GeneTable:
+        withheld = {index for index, verdict in enumerate(self.verdicts) if verdict == "fail"}
+        return GeneTable(self.fits, self.chosen, withheld)
+
+    @cached_property
+    def verdicts(self) -> list[str]:
+        """The chosen workflow's, per comparison."""
+        return list(self.verdict.loc[self.verdict["chosen"], "verdict"])
 
     @cached_property
     def answers(self) -> Answers:
-        called = self._unflagged["called"].to_numpy().reshape(len(self.study.outlines), -1)
-        return checked(answer(self.fits, called, self.subtype_sums, self.sets), self.fits)
+        return checked(answer(self.fits, self.gene_table.called, self.subtype_sums, self.sets), self.fits)
 
     @cached_property
-    def gene_blocks(self) -> list[pd.DataFrame]:
-        """Per comparison, its part of genes.tsv, indexed by the rows of `Study.genes`."""
-        table = with_flags(self._unflagged, self.fits, self.answers.shifts)
-        size = len(self.study.genes)
-        blocks = (table.iloc[start : start + size] for start in range(0, len(table), size))
-        verdicts = self.verdict.loc[self.verdict["chosen"], "verdict"]
-        chosen = (outcome for _, outcome in self.fits if outcome.workflow.name == self.chosen)
-        return [
-            block.reset_index(drop=True).assign(verdict=verdict).take(self.fits.order(outcome))
-            for block, verdict, outcome in zip(blocks, verdicts, chosen, strict=True)
-        ]
+    def _flags(self) -> list[dict[int, list[str]]]:
+        return flags_of(self.gene_table, self.answers.shifts)
+
+    def gene_block(self, index: int) -> pd.DataFrame:
+        """A comparison's part of genes.tsv, indexed by the rows of `Study.genes`."""
+        block = flagged_block(self.gene_table, index, self._flags[index])
+        block["verdict"] = self.verdicts[index]
+        return block.take(self.fits.order(self.gene_table.outcome(index)))
+
+    def gene_blocks(self) -> Iterator[pd.DataFrame]:
+        return map(self.gene_block, range(len(self.study.outlines)))
 
     @cached_property
     def genes(self) -> pd.DataFrame:
         """genes.tsv."""
-        return pd.concat(self.gene_blocks, ignore_index=True)
+        return pd.concat(self.gene_blocks(), ignore_index=True)
 
     @cached_property
     def later_notes(self) -> list[Note]:

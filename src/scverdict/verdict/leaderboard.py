@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scverdict.catalog import Workflow
+from scverdict.run.outcome import ONLY_AUDITIONED
 from scverdict.run.results import Results
 from scverdict.study.study import Study
 from scverdict.verdict.audition import Audition
@@ -38,7 +39,7 @@ def leaderboard(results: Results, audition: Audition, chosen: str) -> pd.DataFra
         for outcome in outcomes:
             name, judgement = outcome.workflow.name, untried
             card = hearing.cards.get(name, blank)
-            if outcome.status != "ok":
+            if outcome.status != "ok" and outcome.reason != ONLY_AUDITIONED:
                 verdict, reason = "undetermined", f"It was not tried ({outcome.status}): {outcome.reason}."
             elif cause := hearing.crashed or card.crashed:
                 verdict, reason = "fail", f"{CRASHED}: {cause}."

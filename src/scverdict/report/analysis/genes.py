@@ -71,7 +71,7 @@ def one_gene(outputs: Outputs, gene: str, comparisons: Sequence[Compared]) -> Fi
     """In each of these cell types, under its change and 95% interval or the reason that it has none."""
     panels = {}
     for compared in comparisons:
-        genes = outputs.rows("genes", compared)
+        genes = outputs.all_genes(compared)
         found = genes[genes["gene"] == gene].iloc[0]
         lines = [f"log2 FC {found['log2fc']:.2f} ({found['log2fc_low']:.2f} to {found['log2fc_high']:.2f})"]
         lines = [

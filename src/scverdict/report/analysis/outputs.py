@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -45,14 +45,21 @@ class Compared:
         return f"{word} in {self.levels[1]}" if self.levels and self.two_sided else word
 
 
+def with_results(genes: pd.DataFrame) -> pd.DataFrame:
+    return genes[genes["pvalue"].notna() | genes["edger_qvalue"].notna()]
+
+
 @dataclass(frozen=True)
 class Outputs:
     #: run.json.
     record: dict[str, Any]
     #: By the name of the file without its folder and ending: genes, verdict, status, gene_sets and so on.
+    #: Of the genes, only the rows `with_results`.
     tables: Mapping[str, pd.DataFrame]
     #: The sums of each cell type and sample.
     sums: "AnnData"
+    #: All of a comparison's rows of genes.tsv.
+    all_genes: Callable[[Compared], pd.DataFrame]
 
     @property
     def chosen(self) -> str:

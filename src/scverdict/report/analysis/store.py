@@ -61,16 +61,16 @@ _REMARKS = "Reasons to look twice at the gene, or why it was not tested."
 
 
 def explorer(outputs: Outputs, opened: int) -> Explorer:
-    blocks = [outputs.rows("genes", compared) for compared in outputs.comparisons]
-    order, numbers = _numbered(outputs, blocks)
+    order, numbers = _numbered(outputs)
     genes = outputs.tables["genes"]
     columns = [column for column in _SHOWN if column.name in genes and genes[column.name].count()]
     if "qvalue_own" in genes and genes["qvalue_own"].equals(genes["qvalue"]):
         columns = [column for column in columns if column.name != "qvalue_own"]
-    room = max(_EXACT_ROWS - int(genes["called"].sum()), 0) // len(blocks)
+    room = max(_EXACT_ROWS - int(genes["called"].sum()), 0) // len(numbers)
 
     store, comparisons = {}, []
-    for index, (compared, block) in enumerate(zip(outputs.comparisons, blocks, strict=True)):
+    for index, compared in enumerate(outputs.comparisons):
+        block = outputs.all_genes(compared)
         exact = (block["called"] | ((~block["called"]).cumsum() <= max(room, 100))).to_numpy()
         store[f"lines/{index}"] = _packed(table_text(block[exact]).encode())
         store[f"results/{index}"], about = _results(block, columns, numbers[index], exact)
@@ -106,9 +106,11 @@ def _packed(data: bytes, strategy: int = zlib.Z_DEFAULT_STRATEGY) -> bytes:
     return packer.compress(data) + packer.flush()
 
 
-def _numbered(outputs: Outputs, blocks: list[pd.DataFrame]) -> tuple[Ints, list[Ints]]:
+def _numbered(outputs: Outputs) -> tuple[Ints, list[Ints]]:
     """The column of the sums for each gene's number, and per comparison the number of each row's gene."""
-    positions = [outputs.sums.var_names.get_indexer(block["gene"]) for block in blocks]
+    positions = [
+        outputs.sums.var_names.get_indexer(outputs.all_genes(one)["gene"]) for one in outputs.comparisons
+    ]
     order = np.argsort(np.min([np.argsort(one) for one in positions], axis=0), kind="stable")
     number = np.argsort(order)
     return order, [number[one] for one in positions]

@@ -26,7 +26,10 @@ _OF_GENES: SheetOptions = {
 
 def write_workbook(outputs: Outputs, path: Path) -> None:
     genes = outputs.tables["genes"]
-    tested = {name: rows[rows["pvalue"].notna()] for name, rows in genes.groupby("cell_type", sort=False)}
+    tested = {
+        name: genes[(genes["cell_type"] == name) & genes["pvalue"].notna()]
+        for name in dict.fromkeys(one.cell_type for one in outputs.comparisons)
+    }
     parts = [
         (name, rows[start : start + _MOST_ROWS])
         for name, rows in tested.items()
