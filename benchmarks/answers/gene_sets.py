@@ -15,7 +15,7 @@ from answers.material import NULLS, fitted, pathways, split, summary_of, sums
 from scverdict import mixed
 from scverdict.core.design import Design
 from scverdict.core.summary import Summary
-from scverdict.infer.fitted import Fitted
+from scverdict.infer.fitted import from_their_zeros
 from scverdict.infer.gene_sets import test_sets
 from scverdict.score.gene_sets import Members
 
@@ -96,7 +96,7 @@ def interferon() -> Iterator[pd.Series]:
     for kind, part in sums("kang_pbmc", "all").items():
         summary, samples = summary_of(part, slice(None)), part[0]
         fit = mixed.fit(summary, design_of(samples["group"] == "stim", samples["donor"]))
-        one = Fitted(fit, EFFECT, *mixed.centred(fit.estimate([EFFECT])))
+        (one,) = from_their_zeros([(fit, EFFECT, *fit.estimate([EFFECT]))])
         table, random = test_sets(one, summary, members), test_sets(one, summary, shuffled)
         rank = members.names[table.index].str.contains("interferon", case=False).argmax()
         row = {"rank": rank + 1, **table.iloc[rank][["qvalue", "competitive_qvalue"]]}

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from answers.designs import EFFECT, design_of
 from scverdict import mixed
 from scverdict.core.summary import Summary
-from scverdict.infer.fitted import Fitted
+from scverdict.infer.fitted import Fitted, from_their_zeros
 from scverdict.score.gene_sets import Members, read_gene_sets
 
 DATA = Path(os.environ.get("SCVERDICT_SHARED", "")) / "data"
@@ -93,12 +93,8 @@ def fitted(
                 summary = mixed.thinned(summary, thinned[number][keep][:, summary.gene_rows], columns)
             fit = mixed.fit(summary, design_of(side[donors], donors))
             found.append((summary, fit, fit.estimate([EFFECT])[0]))
-    effects = mixed.centred([effect for *_, effect in found])
-    return [
-        (Fitted(fit, EFFECT, effect), summary)
-        for (summary, fit, _), effect in zip(found, effects, strict=True)
-        if effect
-    ]
+    centred = from_their_zeros([(fit, EFFECT, effect) for _, fit, effect in found])
+    return [(one, summary) for one, (summary, *_) in zip(centred, found, strict=True) if one]
 
 
 @cache

@@ -9,17 +9,18 @@ import pandas as pd
 
 from scverdict.arrays import Flags
 from scverdict.catalog import DEFAULT
+from scverdict.core.design import Hypothesis
 from scverdict.core.summary import Summary
 from scverdict.errors import Skip
 from scverdict.infer import traits
 from scverdict.infer.cell_numbers import proportions_in
-from scverdict.infer.fitted import Fitted
+from scverdict.infer.fitted import Fitted, from_their_zeros
 from scverdict.infer.gene_sets import test_sets
 from scverdict.infer.responses import comparable, patterns, response_size, test_differences
 from scverdict.infer.subtype_sums import SubtypeSums
 from scverdict.infer.subtypes import explained_by_mix
 from scverdict.infer.variance import variance_shares
-from scverdict.mixed import Effect, Fit, centred
+from scverdict.mixed import Effect, Fit
 from scverdict.run.outcome import attempt
 from scverdict.run.results import Results
 from scverdict.score.gene_sets import GeneSets, Members
@@ -68,16 +69,17 @@ def answer(
 
 def _fitted(results: Results) -> Iterator[tuple[int, Fitted]]:
     """By the comparison's position, wherever Mixed gave a result with donors as the replicates."""
-    alike: dict[str, list[tuple[int, Fit, Effect]]] = {}
+    alike: dict[str, dict[int, tuple[Fit, Hypothesis, Effect]]] = {}
     for index, (outline, outcomes) in enumerate(zip(results.study.outlines, results.outcomes, strict=True)):
         own = next(outcome for outcome in outcomes if outcome.workflow.name == DEFAULT)
         if own.fit and own.effect:
-            alike.setdefault(outline.contrast, []).append((index, own.fit, own.effect))
-    for found in alike.values():
-        effects = centred([effect for *_, effect in found], results.settings.reference)
-        for (index, fit, _), effect in zip(found, effects, strict=True):
-            if effect and traits.has_replicates(fit.design):
-                yield index, Fitted(fit, results.study.outlines[index].hypothesis, effect)
+            alike.setdefault(outline.contrast, {})[index] = own.fit, outline.hypothesis, own.effect
+    for parts in alike.values():
+        for index, one in zip(
+            parts, from_their_zeros(list(parts.values()), results.settings.reference), strict=True
+        ):
+            if one and traits.has_replicates(one.fit.design):
+                yield index, one
 
 
 class _Asking:

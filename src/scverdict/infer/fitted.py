@@ -1,14 +1,15 @@
 """What the questions start from: Mixed's answer to one hypothesis in one cell type."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from scverdict.arrays import Floats
+from scverdict.arrays import Floats, Ints
 from scverdict.core.design import Hypothesis
 from scverdict.core.summary import Summary
-from scverdict.mixed import Effect, Fit
+from scverdict.mixed import Effect, Fit, centred
 
 LN2 = float(np.log(2))
 
@@ -25,6 +26,9 @@ class Fitted:
     hypothesis: Hypothesis
     #: Measured from the unchanged genes, as `mixed.centred` gives it.
     effect: Effect
+    #: The variance of that zero, and whether the user named the genes that give it.
+    zero_variance: float
+    zero_is_given: bool
 
     @cached_property
     def abundance(self) -> Floats:
@@ -45,3 +49,15 @@ class Fitted:
     def covariance(self) -> Floats:
         """Genes × rows × rows."""
         return np.moveaxis(self.effect.covariance, -1, 0)
+
+
+def from_their_zeros(
+    parts: Sequence[tuple[Fit, Hypothesis, Effect]], reference: Ints | None = None
+) -> list[Fitted | None]:
+    """One hypothesis in each cell type; None where it has no zero."""
+    effects = centred([effect for *_, effect in parts], reference)
+    return [
+        new
+        and Fitted(fit, asked, new, new.covariance[0, 0, 0] - old.covariance[0, 0, 0], reference is not None)
+        for (fit, asked, old), new in zip(parts, effects, strict=True)
+    ]

@@ -28,8 +28,8 @@ _LEADING = 20
 #: What the fit's variance counts for in a gene's scale.
 _PRIOR_DF = 4
 _HUBER = 1.5
-#: Of a precise gene's variance: how far the two zeros differ by chance. Any more is a real shift.
-_MOST_DOUBT = 0.02
+#: Of a precise gene's variance: how far the two zeros differ by chance.
+_CHANCE_DOUBT = 0.02
 
 
 def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFrame:
@@ -147,7 +147,9 @@ def _zero(effect: Floats, variance: Floats, fitted: Fitted) -> tuple[float, floa
         return 0.0, 0.0
     precise = variance <= np.quantile(variance, 0.25)
     zero = float(np.median((effect[0] - fitted.value[:, 0])[precise]))
-    return zero, min(zero**2, float(np.median(variance[precise])) * _MOST_DOUBT)
+    by_chance = min(zero**2, float(np.median(variance[precise])) * _CHANCE_DOUBT)
+    # Where the genes' peak and their middle disagree, either could be what is unchanged.
+    return zero, max(fitted.zero_variance, by_chance, 0 if fitted.zero_is_given else zero**2 / 4)
 
 
 def _beyond_noise(standard: Floats, noise: Floats) -> Floats:

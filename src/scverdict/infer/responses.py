@@ -88,7 +88,8 @@ def response_size(fitted: Fitted) -> dict[str, float]:
     """
     genes = np.argsort(-fitted.abundance, kind="stable")[:_SIZE_GENES]
     effect, value = fitted.effect, fitted.value[genes, 0]
-    square = np.mean(value**2 - effect.covariance[0, 0, genes])
+    # The error is a t, whose variance exceeds its squared scale.
+    square = np.mean(value**2 - effect.covariance[0, 0, genes] / np.maximum(1 - 2 / effect.df[genes], 0.5))
     # Genes move together, so the error is summed within donors.
     by_donor = 2 * effect.contributions[:, genes] @ value / len(genes)
     df = float(np.median(effect.df[genes]))
