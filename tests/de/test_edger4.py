@@ -8,7 +8,9 @@ import pytest
 from numpy.testing import assert_allclose
 from support.count_models import observations, read_folder
 from support.reference import SMALL
+from support.studies import make_study, paired
 
+import scverdict
 from scverdict.de import edger4
 from scverdict.recipes import STANDARD
 
@@ -43,3 +45,12 @@ def test_few_genes_and_poisson_or_huge_counts_give_p_values(n_genes, mean):
     estimates = edger4.test(observations(counts, np.arange(6) % 2, unit="sums"), STANDARD)
     assert np.isfinite(estimates.effect).all()
     assert n_genes == 1 or np.isfinite(estimates.log10_pvalue).all()
+
+
+def test_the_workflow_takes_contrasts_and_joint_tests():
+    study, options = make_study(paired(4, ("ctrl", "stim", "late"))), {"formula": "~ group", "donor": "donor"}
+    hypotheses = ["group", "stim - ctrl"]
+    table = scverdict.test(study, **options, hypothesis=hypotheses, workflow="Pseudobulk_edgeR4_Cov")
+    first = table.groupby("contrast").head(6)
+    assert first["gene"].value_counts().to_dict() == dict.fromkeys(study.var_names[:6], 2)
+    assert (first["qvalue"] < 0.001).all()

@@ -131,6 +131,14 @@ EDGER = Step(
     r_function="scverdict.engines.tests:edger",
     r_packages=("edgeR",),
 )
+EDGER4 = Step(
+    "edgeR 4 QL",
+    "scverdict.de.edger4:test",
+    "Chen et al. 2025, Nucleic Acids Res 53:gkaf018",
+    fit_function="scverdict.de.edger4:fit",
+    r_function="scverdict.engines.tests:edger4",
+    r_packages=("edgeR",),
+)
 WEIGHTED_EDGER = Step(
     "edgeR weighted F",
     "scverdict.de.edger_weighted:test",

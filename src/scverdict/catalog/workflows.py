@@ -65,7 +65,10 @@ def _adjusted(workflow: Workflow) -> Workflow:
 
 BUILT_IN = (
     Workflow("Mixed", steps.MIXED, input="summary", adjusted=True, source="scverdict"),
-    *(replace(_adjusted(row), package_defaults=True, source="scverdict") for row in _ON_SUMS),
+    *(
+        replace(_adjusted(row), package_defaults=True, source="scverdict")
+        for row in (*_ON_SUMS, Workflow("Pseudobulk_edgeR4", steps.EDGER4, input="sums"))
+    ),
     *_ON_SUMS,
     _nguyen("Raw_Wilcox", steps.WILCOXON, normalisation=steps.LOG_N),
     *(variant for row in _ON_CELLS for variant in (row, _adjusted(row))),

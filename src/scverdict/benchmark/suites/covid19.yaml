@@ -5,7 +5,7 @@ description: >
   GSE158055_sample_metadata.xlsx.
 recipe: paper
 workflows: [all]
-without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle]
+without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle, Pseudobulk_edgeR4_Cov]
 
 regimes:
   - name: covid19_monocytes

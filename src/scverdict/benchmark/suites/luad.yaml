@@ -4,7 +4,7 @@ description: >
   GSE131907_Lung_Cancer_cell_annotation.txt.gz.
 recipe: paper
 workflows: [all]
-without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle]
+without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle, Pseudobulk_edgeR4_Cov]
 
 defaults:
   simulator: none

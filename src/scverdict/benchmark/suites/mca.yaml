@@ -4,7 +4,7 @@ description: >
   filtered_total_batch1_seqwell_batch2_10x.txt and filtered_total_sample_ext_organ_celltype_batch.txt.
 recipe: paper
 workflows: [all]
-without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle]
+without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle, Pseudobulk_edgeR4_Cov]
 
 regimes:
   - name: mca_t_cells

@@ -4,7 +4,7 @@ description: >
 recipe: paper
 workflows: [all]
 # The networks train for minutes on each data set: add them to a finished run with --workflow all.
-without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle]
+without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle, Pseudobulk_edgeR4_Cov]
 
 # Settings that are not named are those of two batches at depth 77 with a large batch effect. The paper
 # leaves some open: the size of a small batch effect, and all of depth 10. Those are inferred.

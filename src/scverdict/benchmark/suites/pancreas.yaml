@@ -4,7 +4,7 @@ description: >
   GSM2230758_human2_umifm_counts.csv.gz.
 recipe: paper
 workflows: [all]
-without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle]
+without: [scVI_Wilcox, scVI_limmatrend, scGen_Wilcox, scGen_limmatrend, DEsingle, Linnorm, monocle, Pseudobulk_edgeR4_Cov]
 
 regimes:
   - name: pancreas_alpha
