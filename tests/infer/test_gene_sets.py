@@ -84,8 +84,10 @@ def test_signed_weights_find_a_regulator_whose_targets_move_both_ways(tmp_path):
 
 
 def test_a_set_that_moves_like_all_other_genes_moves_but_does_not_stand_out(tmp_path):
-    study = make_study(nested(6), genes=200, changed=120, log2fc=1)
-    table = sets_of(study, write_sets(tmp_path, like=[0, 2, 4, 6, 1, 150], other=range(160, 170)), **PAIRED)
+    study = make_study(nested(6), genes=200, changed=60, log2fc=1)
+    table = sets_of(
+        study, write_sets(tmp_path, like=[0, 2, 4, *range(150, 159)], other=range(160, 170)), **PAIRED
+    )
     assert table.loc["like", "pvalue"] < 0.01
     assert table.loc["like", "competitive_pvalue"] > 0.05
 

@@ -78,7 +78,6 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
     zero, doubt = _zero(effect, variance, fitted)
     exposure = weights @ scale
     moves = replace(moves, estimate=moves.estimate - zero * exposure)
-    moves = replace(moves, covariance=moves.covariance + doubt * exposure**2)
     standard = (effect - zero) * scale
 
     # Against the others, each gene's weight is less the mean weight of all genes.
@@ -93,10 +92,13 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
         scores - mean * levels.sum(axis=1, keepdims=True), centred_squares(sampling), centred_squares(noise)
     )
     more = replace(more, estimate=more.estimate - zero * (exposure - mean * scale.sum()))
-    more = more.widened(_beyond_noise(standard, noise)[..., None] * spread)
+    competitive = more.pvalue_with(_beyond_noise(standard, noise)[..., None] * spread)
+    competitive[spread <= 1e-6 * squares] = np.nan  # a set of all genes
 
-    pvalue, competitive = 10**moves.log10_pvalue, np.where(spread > 1e-6 * squares, more.log10_pvalue, np.nan)
-    activity = np.nan if hypothesis.is_joint else moves.estimate[0] / np.sqrt(moves.variance)
+    pvalue = moves.pvalue_with(doubt * exposure**2)
+    activity = (
+        np.nan if hypothesis.is_joint else moves.estimate[0] / np.sqrt(moves.variance + doubt * exposure**2)
+    )
     table = pd.DataFrame(
         {
             "genes": size,
@@ -104,8 +106,8 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
             "activity": activity,
             "pvalue": pvalue,
             "qvalue": benjamini_hochberg(pvalue),
-            "competitive_pvalue": 10**competitive,
-            "competitive_qvalue": benjamini_hochberg(10**competitive),
+            "competitive_pvalue": competitive,
+            "competitive_qvalue": benjamini_hochberg(competitive),
             "leading": _leading(weights, standard, moves.estimate, fit.gene_rows),
         },
         numbers,

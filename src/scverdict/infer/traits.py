@@ -48,10 +48,14 @@ class TraitEffects:
         factor = (self.df + prior_df * prior.prior_variance / ratio) / (self.df + prior_df)
         return replace(self, covariance=self.covariance * factor, df=self.df + prior_df)
 
-    def widened(self, covariance: Floats) -> "TraitEffects":
-        """With a further error whose covariance is known."""
+    def pvalue_with(self, covariance: Floats) -> Floats:
+        """With a further error whose covariance is known.
+
+        Satterthwaite's df make the far tail too thin, and a further error can never make a p-value smaller.
+        """
         wider = replace(self, covariance=self.covariance + covariance)
-        return replace(wider, df=self.df * (wider.variance / self.variance) ** 2)
+        wider = replace(wider, df=self.df * (wider.variance / self.variance) ** 2)
+        return np.asarray(10 ** np.maximum(wider.log10_pvalue, self.log10_pvalue))
 
 
 def has_replicates(design: Design) -> bool:
