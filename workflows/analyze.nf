@@ -46,17 +46,18 @@ workflow ANALYZE {
             pooled: true
         }
 
-    // [[[id: 'part-1 Combat_Wilcox', ...], outcomes/, the workflows that gave a result], ...]
+    // [[[id: 'part-1 Combat_Wilcox', ...], outcomes/, receipt], ...]
     outcomes = TEST(tests.pooled)
         .mix(COMBINE(tests.per_batch))
-        .map { meta, receipt, folder -> [meta, folder, accept(receipt).working] }
+        .map { meta, receipt, folder -> [meta, folder, accept(receipt)] }
         .toList()
     tested = plan.combine(outcomes.map { items -> [items] })
 
     AUDITION(
         tested.map { planned, _needs, _job, samples, cells, _files, items ->
-            def working = (items.collectMany { item -> item[2] } + planned.audition.spared).toSet().toSorted()
-            [planned.audition.meta, toJson(planned.audition.job + [workflows: working]), samples, cells]
+            def working = items.collectMany { item -> item[2].working } + planned.audition.spared
+            def tried = (working - items.collectMany { item -> item[2].dying }).toSet().toSorted()
+            [planned.audition.meta, toJson(planned.audition.job + [workflows: tried]), samples, cells]
         }
     )
 

@@ -35,7 +35,7 @@ def test_faults_are_retried_with_more_and_lose_nothing_else(faulty):
     run = faulty.attempt(**options, workflow=workflows, max_memory="6.GB")
 
     assert run.status == 1, run.output
-    assert "Failed (B, stim vs ctrl, raising): ZeroDivisionError: a bug" in run.output
+    assert "Failed (2 cell types, stim vs ctrl, raising): ZeroDivisionError: a bug" in run.output
     for name, first_exit in (("killed", 137), ("memory_error", 1)):
         attempts = run.attempts(f"TEST (part-1 {name})")
         assert list(attempts["exit"]) == [first_exit, 0]
@@ -44,6 +44,7 @@ def test_faults_are_retried_with_more_and_lose_nothing_else(faulty):
     assert list(run.attempts("TEST (part-1 dying)")["memory"]) == ["800 MB", "2.3 GB", "6 GB"]
     assert len(run.attempts("TEST (part-1 raising)")) == 1
 
+    assert list(run.attempts("AUDITION")["exit"]) == [0]
     status = read_output(faulty.results / "status.tsv").set_index(["cell_type", "workflow"])
     failed = status[status["status"] != "ok"]
     assert set(failed.index) == {("B", "raising"), ("T", "raising"), ("T", "dying")}
@@ -62,7 +63,7 @@ def test_a_failure_is_not_cached_and_neither_is_changed_code(faulty):
     options = write_study(faulty.folder) | {"workflow": ["raising"]}
     assert faulty.attempt(**options).status == 1
     again = faulty.attempt("-resume", **options)
-    assert again.computed == {"TEST (part-1 raising)", "AUDITION", "REPORT"}
+    assert again.computed == {"TEST (part-1 raising)", "REPORT"}
 
     plugin = faulty.folder / "site" / "faulty.py"
     plugin.write_text(

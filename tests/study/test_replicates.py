@@ -88,3 +88,11 @@ def test_a_level_is_found_however_its_number_is_stored(dtype):
     study = make_study(nested())
     study.obs["group"] = study.obs["group"].map({"ctrl": 0.1, "stim": 2.5}).astype(dtype)
     assert set(scverdict.test(study, **PAIRED | {"reference": 0.1})["contrast"]) == {"2.5 vs 0.1"}
+
+
+def test_a_cell_type_too_sparse_for_edger_is_still_tested_by_mixed():
+    study = make_study(nested(), cells=10, genes=300)
+    study.X.data = np.random.default_rng(0).binomial(study.X.data, 0.02)
+    analysis = scverdict.analyze(study, **PAIRED, min_cells=1, workflow="Mixed")
+    assert analysis.genes["pvalue"].count() > 5
+    assert analysis.genes["edger_qvalue"].count() == 0

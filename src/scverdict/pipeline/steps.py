@@ -10,7 +10,7 @@ from scverdict.core.kernel import use_threads
 from scverdict.errors import Skip
 from scverdict.options import Options
 from scverdict.pipeline.preparing import load_comparisons, load_prepared
-from scverdict.pipeline.task import OUT, Receipt, Task, load, numbered
+from scverdict.pipeline.task import MORE_MEMORY, OUT, Receipt, Task, load, numbered
 from scverdict.run.execute import Shared, run_shared, run_workflow
 from scverdict.run.outcome import Outcome, Settings
 from scverdict.run.plan import Branch, branches
@@ -72,11 +72,13 @@ def finish_workflows(task: Task) -> Receipt:
                     failed |= task.keep(
                         OUT / f"{own[0]}.{number}.pickle", compute, partial(_failure, own, row)
                     )
-    outcomes = (one for _, path in numbered(OUT) for one in load(path).outcomes.values())
-    return {
-        "failed": failed,
-        "working": sorted({one.workflow.name for one in outcomes if one.status == "ok"}),
-    }
+    working, dying = set(), set()
+    for outcome in (one for _, path in numbered(OUT) for one in load(path).outcomes.values()):
+        if outcome.status == "ok":
+            working.add(outcome.workflow.name)
+        elif outcome.reason.endswith(MORE_MEMORY):  # it would take the audition of all the others with it
+            dying.add(outcome.workflow.name)
+    return {"failed": failed, "working": sorted(working), "dying": sorted(dying)}
 
 
 def _on_samples(study: Study, model: int, row: Workflow, settings: Settings) -> Done:

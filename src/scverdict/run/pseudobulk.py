@@ -19,6 +19,7 @@ from scverdict.run.outputs import write_h5ad
 from scverdict.run.sums import layout_for, layouts_of
 from scverdict.run.tables import write_table
 from scverdict.study.design.blocking import Layout
+from scverdict.study.gene_filter import testable_in
 from scverdict.study.study import CellType, Study
 
 
@@ -44,7 +45,10 @@ def _models(study: Study, settings: Settings) -> Iterator[tuple[CellType, Inquir
         inquiry = Inquiry(summary, cell_type.design, cell_type.hypotheses)
         layouts, native = layouts_of(inquiry, settings), replace(settings, engine="native")
         models: dict[Layout, list[Hypothesis]] = {}
-        for hypothesis in cell_type.hypotheses:
+        asked = cell_type.hypotheses
+        for hypothesis in (
+            asked if testable_in(summary, layouts.of_all(asked), asked, settings.recipe).any() else ()
+        ):
             with suppress(Skip):
                 layout = layout_for(layouts, hypothesis, all_workflows()[FAMILIAR], native)
                 models.setdefault(layout, []).append(hypothesis)

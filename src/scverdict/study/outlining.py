@@ -16,7 +16,7 @@ from scverdict.study.design.plan import Planned
 from scverdict.study.design.questions import Question
 from scverdict.study.design.replicates import Grouping, shortfall
 from scverdict.study.design.screens import in_models
-from scverdict.study.gene_filter import testable_in
+from scverdict.study.gene_filter import LEAST_COUNT, testable_in
 from scverdict.study.passes import salt_for
 from scverdict.study.study import CellType, Note, Outline, Study
 
@@ -113,6 +113,8 @@ def _planned(
     summary = study.summary(rows, squares=False)
     layout = Layouts(planned.design, summary.sums.sum(axis=1)).of_all(planned.hypotheses)
     genes = testable_in(summary, layout, planned.hypotheses, RECIPES[options.recipe])
+    if not genes.any():  # Mixed needs fewer counts
+        genes = summary.sums.sum(axis=0) >= LEAST_COUNT
     if not genes.any():
         skipped = dict.fromkeys((one.name for one in planned.hypotheses), _NO_GENES)
         return Planned(planned.design, [], planned.skipped | skipped), rows, rows[:0]

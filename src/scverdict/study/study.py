@@ -42,7 +42,7 @@ class CellType:
     hypotheses: tuple[Hypothesis, ...]
     #: The row of `Study.samples` for each sample of the design.
     rows: Ints
-    #: The rows of `Study.genes` that pass the recipe's filter. Mixed has a filter of its own.
+    #: The rows of `Study.genes` that pass the recipe's filter; if none does, those that have some counts.
     gene_rows: Ints
 
 
