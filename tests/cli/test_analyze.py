@@ -90,7 +90,8 @@ def test_the_r_script_reproduces_the_edger_columns(folder):
 
 def test_a_foreign_file_stops_the_run_before_the_input_is_read(tmp_path):
     (tmp_path / "genes.tsv").write_text("mine")
-    result = run_command("analyze", "missing.h5ad", "-o", tmp_path, **PAIRED)
+    (tmp_path / "damaged.h5ad").write_text("no counts")
+    result = run_command("analyze", tmp_path / "damaged.h5ad", "-o", tmp_path, **PAIRED)
     assert result.exit_code == 2
     assert "already has 'genes.tsv'" in result.stderr
 
