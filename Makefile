@@ -11,7 +11,9 @@ BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 INSTALLED := .venv/installed-$(EXTRAS)
 
-.PHONY: demo test install lint docs schema images
+DEEP := $(CURDIR)/.venv-deep
+
+.PHONY: demo test test-deep install lint docs schema images
 
 demo: demo/study.h5ad $(BIN)/scverdict
 	@if { command -v nextflow || command -v mvn; } > /dev/null && tools/nextflow -v > /dev/null; then \
@@ -29,6 +31,17 @@ demo/study.h5ad: | $(BIN)/scverdict
 
 test: install
 	$(BIN)/python -m pytest $(PYTEST_OPTIONS)
+
+# scVI and scGen, in an environment of their own: PyPI's torch brings gigabytes of CUDA, and conda-forge's none.
+test-deep: $(DEEP)/installed
+	$(DEEP)/bin/python -c 'import scvi'
+	$(DEEP)/bin/python -m pytest tests/correct/test_extras.py -k 'not scanorama'
+
+$(DEEP)/installed: pyproject.toml constraints.txt
+	micromamba create --quiet --yes --prefix $(DEEP) --override-channels --channel conda-forge python=3.11 pip \
+		"pytorch-cpu=$$(sed -n 's/^torch==//p' constraints.txt)"
+	$(DEEP)/bin/python -m pip install --quiet --constraint constraints.txt --editable '.[deep]' pytest
+	@touch $@
 
 install: $(INSTALLED)
 	@if command -v R > /dev/null && ! $(BIN)/python -c 'import rpy2' 2> /dev/null; then \

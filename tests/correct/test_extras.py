@@ -105,6 +105,15 @@ def test_it_leaves_no_trace(method, load, tmp_path, monkeypatch, capfd, recwarn)
 
 
 @pytest.mark.parametrize("method", ["scVI", "scGen"])
+def test_a_network_tells_how_far_it_is(method, load, monkeypatch, caplog):
+    monkeypatch.setattr("scverdict.correct.networks._SECONDS_BETWEEN_REPORTS", 0)
+    with caplog.at_level(logging.INFO, "scverdict"):
+        load(method, epochs=3)(observed(method), PAPER)
+    told = [message.partition(";")[0] for message in caplog.messages if message.startswith(method)]
+    assert told == [f"{method} has trained {epoch} of at most 3 epochs" for epoch in (1, 2, 3)]
+
+
+@pytest.mark.parametrize("method", ["scVI", "scGen"])
 def test_a_network_needs_cells_to_train_on(method, load):
     with pytest.raises(Skip, match="20 or more cells"):
         load(method)(observed(method, n_cells=18), STANDARD)

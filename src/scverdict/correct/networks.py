@@ -1,5 +1,8 @@
 """What scVI and scGen share."""
 
+import logging
+from collections.abc import Callable
+from time import monotonic
 from typing import TYPE_CHECKING
 
 from scverdict.core.observations import Observations
@@ -12,6 +15,28 @@ if TYPE_CHECKING:
 FEWEST_CELLS = 20
 #: Nguyen 2023 gives both networks this shape. The names are scvi-tools'.
 PAPER_SHAPE = {"n_layers": 3, "n_hidden": 1024, "n_latent": 128, "dropout_rate": 0.2}
+_SECONDS_BETWEEN_REPORTS = 30
+
+
+def epoch_reporter(method: str) -> Callable[[int, int], None]:
+    """Make it before logs are muted. Call it with each finished epoch, and the most that there can be."""
+    unmuted, started = logging.root.manager.disable, monotonic()
+    told = started
+
+    def report(epoch: int, most: int) -> None:
+        nonlocal told
+        if (now := monotonic()) - told < _SECONDS_BETWEEN_REPORTS:
+            return
+        told, muted = now, logging.root.manager.disable
+        logging.disable(unmuted)
+        minutes = (now - started) / epoch * (most - epoch) / 60
+        logging.getLogger("scverdict").info(
+            "%s",
+            f"{method} has trained {epoch:,} of at most {most:,} epochs; the rest take {minutes:,.1f} min.",
+        )
+        logging.disable(muted)
+
+    return report
 
 
 def require_enough_cells(observations: Observations) -> None:

@@ -12,7 +12,7 @@ from scverdict.arrays import Floats, Ints
 from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.isolation import isolated_torch
-from scverdict.correct.networks import PAPER_SHAPE, require_enough_cells, training_note
+from scverdict.correct.networks import PAPER_SHAPE, epoch_reporter, require_enough_cells, training_note
 from scverdict.recipes import Recipe
 
 PAPER_EPOCHS = 3000
@@ -37,10 +37,11 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     # Dense on the host, so that the size of a study is not bound by the GPU's memory.
     cells = torch.from_numpy(csr_array(observations.values, dtype=np.float32).toarray())
     corrected = np.empty(cells.shape, order="F")
+    report = epoch_reporter("scGen")
     with isolated_torch(observations.seed) as device:
         shape: dict = DEFAULT_SHAPE if recipe.networks_stop_early else PAPER_SHAPE
         network = Autoencoder(cells.shape[1], **shape).to(device)
-        epochs = _train(network, cells, device, recipe.networks_stop_early)
+        epochs = _train(network, cells, device, recipe.networks_stop_early, report)
         network.eval().requires_grad_(False)
         means = [network.encode(part.to(device))[0].cpu() for part in cells.split(_CELLS_PER_PASS)]
         latent = align_batches(torch.cat(means).numpy(), observations.batch, labels)
@@ -96,7 +97,13 @@ class Autoencoder(nn.Module):
         return nn.functional.mse_loss(decoded, cells, reduction="sum") + kl_weight * divergence
 
 
-def _train(network: Autoencoder, cells: Tensor, device: torch.device, stop_early: bool) -> int:
+def _train(
+    network: Autoencoder,
+    cells: Tensor,
+    device: torch.device,
+    stop_early: bool,
+    report: Callable[[int, int], None],
+) -> int:
     """Train with the optimiser and stopping rule that scGen takes from scvi-tools; return the epochs run."""
     n_training = math.ceil(_TRAINING_SHARE * len(cells))
     # Batch normalisation fails on a last step of one cell.
@@ -114,10 +121,12 @@ def _train(network: Autoencoder, cells: Tensor, device: torch.device, stop_early
 
     step = _replayed(learn, device) if on_gpu else learn
     lowest_loss, best_epoch = math.inf, 0
-    for epoch in range(1, (MOST_EPOCHS if stop_early else PAPER_EPOCHS) + 1):
+    most = MOST_EPOCHS if stop_early else PAPER_EPOCHS
+    for epoch in range(1, most + 1):
         network.train()
         for rows in training[torch.randperm(n_training)].split(_CELLS_PER_STEP):
             step(cells[rows])
+        report(epoch, most)
         if stop_early:
             network.eval()
             with torch.no_grad():

@@ -10,7 +10,7 @@ from scipy.sparse import csr_matrix
 from scverdict.core.observations import Observations
 from scverdict.correct.correction import Correction
 from scverdict.correct.isolation import isolated_torch
-from scverdict.correct.networks import PAPER_SHAPE, require_enough_cells, training_note
+from scverdict.correct.networks import PAPER_SHAPE, epoch_reporter, require_enough_cells, training_note
 from scverdict.recipes import Recipe
 
 PAPER_EPOCHS = 1000
@@ -27,7 +27,9 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
     require_enough_cells(observations)
     # scvi-tools would hold out cells by a generator that only its global seed reaches.
     order = np.random.default_rng(observations.seed).permutation(len(observations.batch))
+    report = epoch_reporter("scVI")
     with isolated_torch(observations.seed) as device:
+        from lightning.pytorch.callbacks import LambdaCallback
         from lightning.pytorch.plugins.environments import LightningEnvironment
         from scvi.model import SCVI
 
@@ -43,6 +45,11 @@ def correct(observations: Observations, recipe: Recipe) -> Correction:
                 accelerator="gpu" if device.type == "cuda" else "cpu",
                 devices=1,
                 enable_progress_bar=False,
+                callbacks=[
+                    LambdaCallback(
+                        on_train_epoch_end=lambda run, _: report(run.current_epoch + 1, run.max_epochs)
+                    )
+                ],
                 benchmark=None,  # any other value changes a global setting of torch
                 plugins=[LightningEnvironment()],  # or Lightning takes charge of a surrounding SLURM job
             )
