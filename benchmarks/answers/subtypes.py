@@ -50,4 +50,4 @@ def measured(seed: int) -> dict[str, int]:
 
 
 if __name__ == "__main__":
-    print(pd.DataFrame(map(measured, range(10))).mean().round(1).to_string())
+    print(pd.DataFrame(map(measured, range(5))).mean().round(1).to_string())

@@ -26,7 +26,7 @@ def answered(data, check=False, **given):
     genes = GeneTable(results, catalog.DEFAULT)
     answers = answer(results, genes.called, sum_subtypes(comparisons), read_outside(options).gene_sets)
     answers = checked(answers, results) if check else answers
-    assert not [note for note in answers.notes if note.kind == "failed"]
+    assert not (failed := [note for note in answers.notes if note.kind == "failed"]), failed
     answers.tables["genes"] = pd.concat(
         [flagged_block(genes, *own) for own in enumerate(flags_of(genes, answers.shifts))], ignore_index=True
     )

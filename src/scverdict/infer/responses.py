@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.de.estimates import t_interval
 from scverdict.infer.fitted import LN2, Fitted
-from scverdict.mixed import Effect
+from scverdict.mixed import Effect, Fit
 from scverdict.stats.fdr import benjamini_hochberg
 from scverdict.stats.tails import log10_f_p
 
@@ -27,7 +27,7 @@ def test_differences(fitted: Sequence[Fitted]) -> pd.DataFrame:
     """
     effects = [one.effect for one in fitted]
     rows, count = np.unique(np.concatenate([effect.gene_rows for effect in effects]), return_counts=True)
-    q, between = len(effects[0].estimate), [effect.between for effect in effects]
+    q, between = len(effects[0].estimate), [_between_share(one.fit) for one in fitted]
     shared = _shared_by_donors(effects, between)
     # The normal equations of the common effect and the shared error, with the effects as a last column.
     system, inverse_df, parts = np.zeros((len(rows), 2 * q + 1, 2 * q + 1)), np.zeros(len(rows)), []
@@ -63,6 +63,12 @@ def test_differences(fitted: Sequence[Fitted]) -> pd.DataFrame:
         "pvalue": pvalue,
     }
     return pd.DataFrame({**columns, "qvalue": benjamini_hochberg(pvalue)}, rows[several])
+
+
+def _between_share(fit: Fit) -> Floats:
+    """Per gene, the share of a sample's variance that is not sampling, which no two types have in common."""
+    between = fit.variances.sum(axis=0)
+    return (between / (between + fit.sampling_variance)).mean(axis=0)
 
 
 def _shared_by_donors(effects: Sequence[Effect], between: Sequence[Floats]) -> float:
