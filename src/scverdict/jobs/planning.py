@@ -14,7 +14,7 @@ from scverdict.report.power import power_page
 from scverdict.run.outcome import Settings
 from scverdict.run.progress import log_notes, progress
 from scverdict.run.provenance import run_record, write_record
-from scverdict.run.samples import run_on_samples
+from scverdict.run.samples import fit_samples
 from scverdict.run.tables import write_table
 from scverdict.study.prepare import Data, prepare
 from scverdict.study.study import Study
@@ -39,7 +39,7 @@ def power_tables(study: Study, options: Options, settings: Settings) -> dict[str
     folds, power, needed = sorted(options.fold_change), [], []
     with progress(len(study.outlines)) as starting:
         for part, cell_type in enumerate(study.cell_types):
-            (outcomes,) = run_on_samples([study.inquiry(cell_type)], workflow, settings)
+            outcomes = fit_samples(study.inquiry(cell_type), workflow, settings)
             by_name = {one.name: outcome for one, outcome in zip(cell_type.hypotheses, outcomes, strict=True)}
             for outline in (one for one in study.outlines if one.part == part):
                 starting(outline.cell_type)

@@ -25,12 +25,12 @@ class Needs:
     """Of one comparison of two groups. `cells` are per sample, and NaN where the pilot's are not known."""
 
     def __init__(self, study: Study, outline: Outline, mixed: Outcome, settings: Settings) -> None:
-        assert mixed.estimates is not None and outline.side is not None
+        assert mixed.effect is not None and outline.side is not None
         pilot = Pilot(
             mixed.fit or fit(study.summary(outline.rows), outline.design),
             outline.hypothesis,
             outline.side,
-            mixed.estimates,
+            mixed.effect,
         )
         self._plan, self._test = cache(pilot.plan), (settings.fdr, settings.min_log2fc)
         design = "paired" if pilot.paired else "nested"

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.special import ndtr, ndtri, stdtrit
+from scipy.special import ndtr, ndtri
 
 from scverdict.arrays import Flags, Floats, Ints
 from scverdict.core.design import NEITHER, REFERENCE, TARGET, Hypothesis
 from scverdict.de.estimates import Estimates
-from scverdict.mixed import Fit
+from scverdict.mixed import Effect, Fit
 from scverdict.mixed.gls import Solution
 from scverdict.run.outcome import Settings
 from scverdict.run.results import qvalues
@@ -19,12 +19,13 @@ from scverdict.run.results import qvalues
 CHANGED_SHARE = 0.1
 WANTED_POWER = 0.8
 MOST_DONORS = 1000
-#: A gene is well expressed with this many counts in a typical sample of the pilot.
-WELL_EXPRESSED = 10
+#: A gene is well expressed with this many counts in a typical sample of the pilot. The highest few
+#: always count as that.
+WELL_EXPRESSED, _LEAST_GENES = 10, 20
 #: The cells' noise is known nearly exactly, so its degrees of freedom only need to be many.
 _MOST_DF = 1000
-#: What the other genes can add to a gene's own degrees of freedom for its variance.
-_PRIOR_DF = 2, 50
+#: About what the other genes add to a gene's own degrees of freedom for its variance.
+_PRIOR_DF = 2
 _MOST_GENES = 400
 
 
@@ -36,8 +37,7 @@ class Pilot:
     hypothesis: Hypothesis
     #: Per sample: REFERENCE, TARGET or NEITHER.
     side: Ints
-    #: Mixed's, for each gene of the fit.
-    estimates: Estimates
+    effect: Effect
 
     @cached_property
     def _donors(self) -> list[Ints]:
@@ -70,7 +70,7 @@ class Pilot:
     @cached_property
     def _well_expressed(self) -> Flags:
         typical = np.median(self._counts[self.side != NEITHER], axis=0)
-        return np.asarray(typical >= min(WELL_EXPRESSED, np.quantile(typical, 0.9)))
+        return np.asarray(typical >= min(WELL_EXPRESSED, np.sort(typical)[-_LEAST_GENES:][0]))
 
     @cached_property
     def weights(self) -> Floats:
@@ -79,15 +79,23 @@ class Pilot:
         stands_for = np.bincount(self._well_expressed, minlength=2)[high] / np.bincount(high)[high]
         return np.array([stands_for / stands_for.sum(), high / high.sum()])
 
-    def _variances(self, sampling: Floats) -> Floats:
+    def _variances(self, sampling: Floats, stretch: Floats | float = 1.0) -> Floats:
         """2 × genes: the effect's variance in the pilot's design, and the share that is not from sampling."""
         fit, genes = self.fit, self._genes
-        solution = Solution(fit.model, sampling, sampling, fit.variances[:, genes])
+        solution = Solution(fit.model, sampling, sampling, fit.variances[:, genes] * stretch)
         weights = np.pad(self.hypothesis.weights[0], (0, len(solution.covariance) - len(fit.design.matrix.T)))
         of_effect = np.tensordot(weights, solution.covariance, 1)
         influence = np.einsum("spg,pg->sg", solution.weighted, of_effect)
         variance = weights @ of_effect
         return np.array([variance, np.clip(1 - (influence**2 * sampling).sum(axis=0) / variance, 1e-6, 1)])
+
+    @cached_property
+    def _stretch(self) -> Floats:
+        """Per gene, the factor on its variances between samples that makes them as large as its t implies."""
+        genes, df = self._genes, np.maximum(self.effect.df[self._genes], 4)
+        variance, share = self._variances(self.fit.sampling_variance[:, genes])
+        wanted = self.effect.covariance[0, 0, genes] * df / (df - 2)
+        return np.asarray(np.maximum(wanted / variance - (1 - share), 0) / share)
 
     def _residual_df(self, donors: float) -> float:
         if self.paired:
@@ -96,11 +104,10 @@ class Pilot:
         return max(levels * donors - self.fit.design.matrix.shape[1], 1)
 
     @cached_property
-    def _prior_df(self) -> Floats:
-        share = self._variances(self.fit.sampling_variance[:, self._genes])[1]
-        return np.clip(
-            _df_of(self.estimates)[self._genes] * share**2 - self._residual_df(self.donors), *_PRIOR_DF
-        )
+    def _df_per_residual(self) -> Floats:
+        """The test's own df for each of the design's, were all of the variance between samples."""
+        share = self._variances(self.fit.sampling_variance[:, self._genes], self._stretch)[1]
+        return np.asarray(self.effect.df[self._genes] * share / (self._residual_df(self.donors) + _PRIOR_DF))
 
     @cached_property
     def _chance_inflation(self) -> float:
@@ -119,7 +126,8 @@ class Pilot:
         exponent = (target * 2 + 0.5 * (self.side != NEITHER))[:, None] / 3
         up_and_down = [
             self._variances(
-                noise.variance(self._counts[:, self._genes] * fold**exponent, self._genes) / cells_ratio
+                noise.variance(self._counts[:, self._genes] * fold**exponent, self._genes) / cells_ratio,
+                self._stretch,
             )
             for fold in (2.0**log2fc, 2.0**-log2fc)
         ]
@@ -127,10 +135,10 @@ class Pilot:
         return Plan(self, log2fc, variance * self.donors / self._chance_inflation, share)
 
     def scaled(self, donors: int, variance: Floats, share: Floats) -> tuple[Floats, Floats]:
-        """The standard errors and Satterthwaite's df with so many donors a side."""
+        """The standard errors and the test's df with so many donors a side."""
         residual_df = self._residual_df(donors)
         inflation = 1 + (self._chance_inflation - 1) * self._residual_df(self.donors) / max(residual_df, 1)
-        df = np.minimum((residual_df + self._prior_df) / share**2, _MOST_DF)
+        df = np.clip((residual_df + _PRIOR_DF) * self._df_per_residual / share, residual_df, _MOST_DF)
         return np.sqrt(variance * inflation / donors), df
 
 
@@ -171,23 +179,15 @@ def _critical(cutoff: float, df: Floats) -> Floats:
     return np.sqrt(df * np.expm1(ndtri(cutoff / 2) ** 2 * (df - 1.5) / (df - 1) ** 2))
 
 
-def _df_of(estimates: Estimates) -> Floats:
-    """The degrees of freedom that give each gene its interval."""
-    assert estimates.interval is not None
-    df = np.geomspace(_MOST_DF, 1, 100)
-    return np.interp(
-        np.ptp(estimates.interval, axis=1) / 2 / estimates.standard_error, stdtrit(df, 0.975), df
-    )
-
-
 def detectable_change(estimates: Estimates, settings: Settings) -> Floats:
     """Per gene, the smallest |log2 fold change| that the study itself would find 4 times in 5.
 
     It is at the cut-off on p that the study's own calls reached, or that a first call would have needed.
     """
-    assert estimates.standard_error is not None
+    assert estimates.standard_error is not None and estimates.df is not None
     fdr, min_log2fc = settings.fdr, settings.min_log2fc
     calls = max((qvalues(estimates) < fdr).sum(), 1)
-    df = _df_of(estimates)
-    margin = _critical(fdr * calls / len(df), df) + _critical(2 * (1 - WANTED_POWER), df)
+    df = np.minimum(estimates.df, _MOST_DF)
+    critical = _critical(fdr * calls / len(df), df)
+    margin = critical + ndtri(WANTED_POWER) * np.sqrt(1 + critical**2 / (2 * df))
     return np.asarray(min_log2fc + margin * estimates.standard_error)

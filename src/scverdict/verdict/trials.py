@@ -22,7 +22,7 @@ from scverdict.verdict.relabelling import LEAST_RELABELLINGS, Relabeller
 from scverdict.verdict.scorecard import NULLS, Null
 
 #: A trial keeps every donor, and of the cell types and genes as many as make about so many sums.
-_SUMS, _CELL_TYPES, _GENES = 100_000, (3, 6), (500, 2000)
+_SUMS, _CELL_TYPES, _GENES = 150_000, (3, 6), (300, 2000)
 #: Of "the rest" that a level is compared with.
 _OTHER_LEVELS = 20
 #: A gene with fewer counts in a cell type is one that no workflow could find there.
@@ -126,7 +126,7 @@ class Trials:
 
     def with_reference(self, genes: Ints) -> Ints:
         reference = self.settings.reference
-        return np.union1d(genes, genes if reference is None else reference[: _GENES[0]])
+        return np.union1d(genes, genes if reference is None else reference[: _GENES[1] // 4])
 
     def _kept(self, question: Question, rng: np.random.Generator) -> Flags:
         """Every sample, unless the question sets one level against very many."""
