@@ -28,7 +28,7 @@ def unmet_needs(item):
     if item.get_closest_marker("slow") and not item.config.getoption("--slow"):
         yield "needs --slow", False
     if item.get_closest_marker("shared") and SHARED is None:
-        yield "needs the reference data: set SCVERDICT_SHARED", True
+        yield "needs the reference data: set SCVERDICT_SHARED", "SCVERDICT_SHARED" in os.environ
     if item.get_closest_marker("nextflow") and not (shutil.which("nextflow") or shutil.which("mvn")):
         yield "needs Nextflow, or Java and Maven", True
     if item.get_closest_marker("browser") and not shutil.which("chromium"):
