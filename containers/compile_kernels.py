@@ -5,7 +5,7 @@ import shutil
 import sys
 
 import scverdict
-from scverdict.jobs.benchmarking import simulate_scenario
+from scverdict.benchmark.job import simulate_scenario
 
 settings = {"design": "paired", "control_donors": 4, "case_donors": 4, "cells": 30, "genes": 200}
 study = simulate_scenario("donors", settings)

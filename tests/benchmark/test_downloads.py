@@ -8,7 +8,7 @@ from scipy.io import mmwrite
 from support.commands import read_output, run_command
 from support.studies import make_study, nested, paired, with_counts
 
-from scverdict.jobs.benchmarking import run_benchmark
+from scverdict.benchmark.job import run_benchmark
 
 WORKFLOWS = ["Raw_Wilcox", "Pseudobulk_limmatrend"]
 

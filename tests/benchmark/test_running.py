@@ -15,9 +15,9 @@ from support.studies import PAIRED, make_study, paired
 from scverdict.benchmark import store, task
 from scverdict.benchmark.data_sets import RealData
 from scverdict.benchmark.gather import gather
+from scverdict.benchmark.job import run_benchmark
 from scverdict.benchmark.plan import Plan, plan_benchmark
 from scverdict.errors import NeedsMemory
-from scverdict.jobs.benchmarking import run_benchmark
 from scverdict.run.outcome import Outcome
 from scverdict.score.outside import Outside
 from scverdict.score.truth import Calls, f05

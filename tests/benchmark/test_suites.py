@@ -5,10 +5,10 @@ import pytest
 from support.commands import run_command
 from support.reference import SHARED
 
+from scverdict.benchmark.job import run_benchmark, simulate_scenario
 from scverdict.benchmark.plan import plan_benchmark
 from scverdict.benchmark.ranking import grades
 from scverdict.benchmark.suite import BUILT_IN, read_suite
-from scverdict.jobs.benchmarking import run_benchmark, simulate_scenario
 
 
 @pytest.mark.parametrize("name", BUILT_IN)

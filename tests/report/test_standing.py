@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_1samp
 
-from scverdict.report.benchmark.standing import mean_over_regimes, standing
+from scverdict.benchmark.report.standing import mean_over_regimes, standing
 
 
 def scores(replicates, **workflows):

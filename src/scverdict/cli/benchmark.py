@@ -76,7 +76,7 @@ def command(suite: str, outdir: Path, **given: Any) -> None:
         _replication(outdir, **given)
         return
 
-    from scverdict.jobs.benchmarking import run_benchmark
+    from scverdict.benchmark.job import run_benchmark
 
     benchmark = run_benchmark(suite, outdir, **given)
     click.echo(f"Report: {outdir / 'report.html'}")

@@ -54,7 +54,7 @@ def command(scenario: str, assignments: tuple[str, ...], output: Path, **given: 
     SCENARIO is a simulator (splatter, donors, li, cell_split, donor_split), or a regime or scenario of a
     suite, such as depth77_zero80_large_2b or paired_3. Each gene's true change is in var["true_log2fc"].
     """
-    from scverdict.jobs.benchmarking import simulate_scenario
+    from scverdict.benchmark.job import simulate_scenario
 
     if output.suffix != ".h5ad":
         raise InputError(f"-o names the file to write, which must end in .h5ad, unlike {output}.")

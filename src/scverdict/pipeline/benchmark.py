@@ -9,9 +9,9 @@ from scverdict import catalog
 from scverdict.benchmark import plan as planning
 from scverdict.benchmark.data_sets import RealData
 from scverdict.benchmark.gather import gather
+from scverdict.benchmark.job import check_inputs, outside_of, write_benchmark
 from scverdict.benchmark.task import Entry, run_task
 from scverdict.core.kernel import use_threads
-from scverdict.jobs.benchmarking import check_inputs, outside_of, write_benchmark
 from scverdict.options import Options
 from scverdict.pipeline.staging import staged
 from scverdict.pipeline.task import LOST, OUT, Receipt, Task, load, numbered, task_name

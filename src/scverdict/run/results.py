@@ -53,12 +53,14 @@ class Results:
             for outline, outcome in self
         )
 
-    def order(self, outcome: Outcome) -> Ints:
-        """The rows of the study's genes by the workflow's own priority, or else by p-value; then by name."""
+    def order(self, outcome: Outcome, by_priority: bool = False) -> Ints:
+        """The rows of the study's genes by p-value, or by any priority that the workflow gives; then by name."""
         key = np.full(len(self.study.genes), np.nan)
         if estimates := outcome.estimates:
             key[outcome.gene_rows] = (
-                np.minimum(estimates.log10_pvalue, 0) if estimates.priority is None else -estimates.priority
+                np.minimum(estimates.log10_pvalue, 0)
+                if estimates.priority is None or not by_priority
+                else -estimates.priority
             )
         return np.asarray(self.by_name[np.argsort(key[self.by_name], kind="stable")])
 

@@ -73,7 +73,7 @@ class Findings:
         """A comparison's part of genes.tsv, indexed by the rows of `Study.genes`."""
         block = flagged_block(self.gene_table, index, self._flags[index])
         block["verdict"] = self.verdicts[index]
-        return block.take(self.fits.order(self.gene_table.outcome(index)))
+        return block.take(self.fits.order(self.gene_table.outcome(index), by_priority=True))
 
     def gene_blocks(self) -> Iterator[pd.DataFrame]:
         return map(self.gene_block, range(len(self.study.outlines)))

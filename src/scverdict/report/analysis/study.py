@@ -26,9 +26,11 @@ _TIES: Glossary = {
 
 def blocks(outputs: Outputs, compared: Compared) -> Iterator[Block]:
     samples = outputs.used_samples(compared.cell_type)
+    if len(positions := _labelled(outputs, compared, "sample_positions")):  # in a screen, those of its model
+        samples = samples[samples["sample"].isin(positions["sample"])]
     yield Text(compared.description)
     figures = [_cells_per_sample(samples)] if samples["cells"].max() > 1 else []
-    if len(positions := _labelled(outputs, compared, "sample_positions")):
+    if len(positions):
         figures.append(_sample_pca(positions))
     yield Row(figures)
     unit = "batch" if samples["batch"].nunique() > 1 else "donor"
@@ -81,9 +83,8 @@ def by_level(table: pd.DataFrame, column: str) -> list[tuple[str, str, pd.DataFr
         values = pd.qcut(values, 4, duplicates="drop")
     if not isinstance(values.dtype, pd.CategoricalDtype):
         values = values.astype(pd.CategoricalDtype(natsorted(values.unique())))
-    levels = enumerate(values.cat.categories)
-    groups = ((str(level), PALETTE[k % len(PALETTE)], table[values == level]) for k, level in levels)
-    return [group for group in groups if len(group[2])]
+    groups = table.groupby(values.cat.codes.to_numpy())
+    return [(str(values.cat.categories[k]), PALETTE[k % len(PALETTE)], rows) for k, rows in groups if k >= 0]
 
 
 def _points(

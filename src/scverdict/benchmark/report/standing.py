@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from scverdict.benchmark.ranking import VALID_FDP
-from scverdict.report.benchmark.meanings import CONTROLS, SCORES
+from scverdict.benchmark.report.meanings import CONTROLS, SCORES
 from scverdict.report.blocks import Block, Figure, Text
 from scverdict.report.figures import intervals
 from scverdict.report.tables import output_table

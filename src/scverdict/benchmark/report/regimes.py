@@ -5,9 +5,9 @@ from typing import Any
 
 import pandas as pd
 
+from scverdict.benchmark.report.meanings import SETTINGS, SIMULATORS
 from scverdict.benchmark.simulators import REAL, simulator
 from scverdict.benchmark.suite import Scenario
-from scverdict.report.benchmark.meanings import SETTINGS, SIMULATORS
 from scverdict.report.blocks import Table
 from scverdict.report.words import joined
 

@@ -140,7 +140,7 @@ def simulate_scenario(
 
 def write_benchmark(benchmark: Benchmark, outside_inputs: list[dict[str, str]], folder: Path) -> None:
     """`outside_inputs` are the checksums of the files of known genes, gene sets and bulk data."""
-    from scverdict.report.benchmark.page import benchmark_report
+    from scverdict.benchmark.report.page import benchmark_report
 
     for name, table in benchmark.tables.items():
         write_table(table, folder / f"{name}.tsv")

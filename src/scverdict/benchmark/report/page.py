@@ -8,11 +8,11 @@ import pandas as pd
 
 from scverdict import catalog
 from scverdict.benchmark.gather import Benchmark
+from scverdict.benchmark.report import figures
+from scverdict.benchmark.report.meanings import GRADES, PRERANKED, SCORES, SETTINGS
+from scverdict.benchmark.report.regimes import definitions
+from scverdict.benchmark.report.standing import nulls_in_words, standing
 from scverdict.benchmark.task import CONTROLS
-from scverdict.report.benchmark import figures
-from scverdict.report.benchmark.meanings import GRADES, PRERANKED, SCORES, SETTINGS
-from scverdict.report.benchmark.regimes import definitions
-from scverdict.report.benchmark.standing import nulls_in_words, standing
 from scverdict.report.blocks import Block, Row, Section, Table, Tabs, Text
 from scverdict.report.figures import curves, known_gene_curves, similarity_map
 from scverdict.report.page import render
