@@ -173,7 +173,7 @@ def test_batches_that_only_share_a_site():
     assert len(prepared(data, donor=None, batch="run").samples) == 8
 
 
-@pytest.mark.parametrize(("depth", "droplets"), [(0.002, 400), (0.02, 1500)])
+@pytest.mark.parametrize(("depth", "droplets"), [(0.002, 400), (0.02, 1500), (0.012, 8000)])
 def test_empty_droplets_in_one_sample(depth, droplets):
     clean = make_study(nested(3), genes=200)
     clean.X *= 8

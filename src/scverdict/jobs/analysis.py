@@ -60,6 +60,11 @@ class FreshAnalysis(Findings, Analysis):
     inputs: list[dict[str, str]]
 
     @property
+    def _outside_files(self) -> tuple[str | None, ...]:
+        options = self.options
+        return options.metadata, options.reference_genes, options.known_genes, options.gene_sets, options.bulk
+
+    @property
     def tables(self) -> dict[str, pd.DataFrame]:
         """Those beside the report, by name, but for genes.tsv."""
         answered = {name: table for name, table in self.answers.tables.items() if name in TABLES}

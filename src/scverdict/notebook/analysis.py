@@ -38,6 +38,11 @@ class Analysis(ABC):
     def write_tables(self, folder: Path) -> None:
         """All files but the report and the workbook."""
 
+    @property
+    def _outside_files(self) -> tuple[str | None, ...]:
+        """Inputs that saving must not replace."""
+        return ()
+
     @cached_property
     def summary(self) -> pd.DataFrame:
         """One row per comparison: the chosen workflow's verdict and calls, and what they mean."""
@@ -120,7 +125,7 @@ class Analysis(ABC):
 
     def save(self, outdir: str | PathLike[str]) -> None:
         """Write the files of `scverdict analyze`."""
-        with output_folder(Path(outdir)) as scratch:
+        with output_folder(Path(outdir), *self._outside_files) as scratch:
             self.write(scratch)
 
     def write(self, folder: Path) -> None:

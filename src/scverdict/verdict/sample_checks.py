@@ -9,6 +9,7 @@ from scipy.special import fdtrc
 
 from scverdict.arrays import Floats
 from scverdict.errors import listing
+from scverdict.study.sex import clear_sexes, sex_markers
 from scverdict.study.study import Note, Outline, Study, pool
 
 _PCA_GENES = 1000
@@ -17,10 +18,7 @@ _OUTLIER_RATIO, _LEAST_SAMPLES = 2.5, 6
 #: The share of a variable's variance that the condition must explain for a warning, and the p-value.
 _TIED, _TIED_PVALUE = 0.5, 0.01
 _DEPTH = "counts per cell"
-_Y_GENES = {"RPS4Y1", "DDX3Y", "EIF1AY", "KDM5D", "UTY", "USP9Y", "ZFY", "NLGN4Y", "TTTY14", "EIF2S3Y"}
 _SEXES = {"f": "female", "female": "female", "woman": "female", "m": "male", "male": "male", "man": "male"}
-#: A sex is read from at least this many counts, nine tenths of them on one side.
-_LEAST_SEX_COUNTS, _SEX_SHARE = 10, 0.9
 
 
 @dataclass(frozen=True)
@@ -109,18 +107,14 @@ def _ties(
 
 
 def _sex(study: Study) -> pd.DataFrame:
-    symbols = study.genes["symbol"].str.upper()
-    markers = np.column_stack([symbols == "XIST", symbols.isin(_Y_GENES)]).astype(float)
+    genes, markers = sex_markers(study.genes["symbol"])
     donor, names = pd.factorize(study.samples["donor"])
     if not markers.any(axis=0).all() or not names[0]:
         return pd.DataFrame()
-    known = np.flatnonzero(markers.any(axis=1))
-    xist, y_genes = (pool(study.sums[:, known], donor) @ markers[known]).T
-    clear = [
-        counts >= np.maximum(_LEAST_SEX_COUNTS, _SEX_SHARE * (xist + y_genes)) for counts in (xist, y_genes)
-    ]
+    counts = pool(study.sums[:, genes], donor) @ markers
+    xist, y_genes = counts.T
     recorded = "" if study.recorded_sex is None else study.recorded_sex.groupby(donor).first().to_numpy()
-    expressed = np.select(clear, ["female", "male"], "unclear")
+    expressed = np.select(list(clear_sexes(counts)), ["female", "male"], "unclear")
     return pd.DataFrame(
         {"donor": names, "xist": xist, "y_genes": y_genes, "expressed": expressed, "recorded": recorded}
     )

@@ -15,7 +15,7 @@ _DONOR_NAME = re.compile(
 )
 #: The groups' share of the variance beyond sampling. Technical libraries of a donor give over 0.9, visits
 #: or pieces of tissue about 0.5. Only among many groups can the latter be told from sites and from chance.
-_SHARE_OF_FEW, _SHARE_OF_MANY = 0.8, 0.35
+_SHARE_OF_FEW, _SHARE_OF_SOME, _SHARE_OF_MANY = 0.8, 0.55, 0.35
 #: Two or three values that recur in each condition are more often sexes, sites or chemistries.
 _SHARE_OF_CROSSED, _MOST_CROSSED = 0.95, 3
 _LEAST_RATIO_OF_FEW, _LEAST_RATIO_OF_MANY = 1.4, 1.2
@@ -53,9 +53,12 @@ def are_libraries(profiles: Floats, value: Ints, condition: Ints) -> bool:
     if ratio < _LEAST_RATIO_OF_MANY:
         return False
     share, n_values = of_groups / (of_groups + max(within - 1, 0)), len(set(value))
-    if df_between >= 10 and df_within >= 5 and n_values >= 8 and len(group) <= _MOST_VISITS * n_groups:
+    are_small = len(group) <= _MOST_VISITS * n_groups
+    if are_small and df_between >= 10 and df_within >= 5 and n_values >= 8:
         return bool(share > _SHARE_OF_MANY)
     least = _SHARE_OF_CROSSED if n_values <= min(_MOST_CROSSED, n_groups - 1) else _SHARE_OF_FEW
+    if are_small and min(df_between, df_within, n_values) >= 4:
+        least = _SHARE_OF_SOME
     return bool(
         ratio > _LEAST_RATIO_OF_FEW
         and share > least

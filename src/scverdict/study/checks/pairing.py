@@ -21,10 +21,10 @@ _FEMALE = re.compile("f|w|female|wom[ae]n|weiblich|femme|femelle|mujer|hembra|fe
 _MALE = re.compile("m|h|male|m[ae]n|männlich|homme|mâle|hombre|macho|masculino|♂|男|雄|xy")
 #: Up to this share of the donors can have two sexes through swapped samples.
 _SWAPPED = 0.25
-#: Three times the spread of the correlation between two unrelated donors.
-_CLEAR_LIKENESS = 0.6
+#: Over twice the spread of the correlation between two unrelated donors.
+_CLEAR_LIKENESS = 0.45
 #: Where other pairs of donors show that spread, a weaker likeness can be no chance either.
-_CHANCE, _MOST_SAMPLES = 0.01, 500
+_CHANCE, _MOST_SAMPLES, _PRIOR_SAMPLES = 0.02, 500, 20
 #: Among more groups, as in a screen, some lack the last replicate by chance.
 _MOST_GROUPS = 10
 
@@ -38,8 +38,10 @@ def are_clearly_paired(profiles: Floats, donor: Ints, condition: Ints) -> bool:
     levels = np.log(profiles[rows] + 0.5)
     levels -= group_means(levels, condition[rows])
     levels -= np.median(levels, axis=1, keepdims=True)
-    for axis in (0, 1):
-        levels /= np.sqrt((levels**2).mean(axis=axis, keepdims=True)) + 1e-9
+    # No gene may outweigh the rest, but a few samples say little about each one's variance.
+    variance = (levels**2).mean(axis=0)
+    levels /= np.sqrt(variance + np.median(variance) * _PRIOR_SAMPLES / len(rows)) + 1e-9
+    levels /= np.sqrt((levels**2).mean(axis=1, keepdims=True)) + 1e-9
     # Donors with several samples first, and a few conditions of each where there are many.
     repeated = np.bincount(donor[rows])[donor[rows]] > 1
     later = pd.Series(rows).groupby(donor[rows]).cumcount().to_numpy() // _MOST_GROUPS
