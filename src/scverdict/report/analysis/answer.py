@@ -123,6 +123,6 @@ def next_steps(outputs: Outputs, summary: pd.DataFrame) -> Iterator[str]:
             for one in outputs.comparisons
             if (one.cell_type, one.contrast) == (best["cell_type"], best["contrast"])
         )
-        where = f", whose prospects are best in {compared.name}" if len(summary) > 1 else ""
-        yield f"This study can be the pilot of a larger one{where}."
+        where = f" The prospects are best in {compared.name}." if len(summary) > 1 else ""
+        yield f"These data can serve to plan the next study.{where}"
         yield donors_in_words(outputs.rows("donors_needed", compared))
