@@ -13,7 +13,7 @@ import click
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import CDPSession, sync_playwright
 from scipy.sparse import csr_array
 
 import scverdict
@@ -51,6 +51,11 @@ def large_study() -> AnnData:
     return samples
 
 
+def cpu_seconds(session: CDPSession) -> float:
+    metrics = session.send("Performance.getMetrics")["metrics"]
+    return next(one["value"] for one in metrics if one["name"] == "ThreadTime")
+
+
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(path_type=Path))
 @click.argument("picture", required=False)
@@ -61,21 +66,33 @@ def main(folder: Path, picture: str | None) -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         openings = []
         for _ in range(3):
+            for context in browser.contexts:
+                context.close()
             page = browser.new_page(viewport={"width": 1200, "height": 1250}, offline=True)
+            session = page.context.new_cdp_session(page)
+            session.send("Performance.enable")
             start = time.perf_counter()
             page.goto(report.resolve().as_uri() + ("" if picture else "#at=genes"), wait_until="commit")
             page.wait_for_selector(".js-plotly-plot .point", state="attached")
-            openings.append(time.perf_counter() - start)
+            openings.append((time.perf_counter() - start, cpu_seconds(session)))
         page.wait_for_load_state()
         page.evaluate("painted().then(drawNear)")
         if picture:
             page.screenshot(path=picture)
         genes = np.random.default_rng(0).integers(page.evaluate("study.ids.length"), size=20).tolist()
-        waits = [page.evaluate(SHOW_GENE, gene) / 1000 for gene in genes]
-    click.echo(
-        f"{report.stat().st_size / 1e6:.1f} MB; first figure after {np.median(openings):.2f} s; "
-        f"a gene after {np.median(waits):.2f} s, and at most {max(waits):.2f} s"
-    )
+        waits = []
+        for gene in genes:
+            page.evaluate("painted().then(drawNear)")
+            before = cpu_seconds(session)
+            waits.append((page.evaluate(SHOW_GENE, gene) / 1000, cpu_seconds(session) - before))
+    click.echo(f"{report.stat().st_size / 1e6:.1f} MB. Seconds by the clock, and of the page's own thread:")
+    figures = {
+        "first figure": np.median(openings, axis=0),
+        "a gene, median": np.median(waits, axis=0),
+        "a gene, slowest": np.max(waits, axis=0),
+    }
+    for name, (wall, cpu) in figures.items():
+        click.echo(f"{name}: {wall:.2f}, {cpu:.2f}")
 
 
 if __name__ == "__main__":

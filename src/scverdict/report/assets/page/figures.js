@@ -3,6 +3,7 @@ const { template, colours } = JSON.parse(document.getElementById("theme").text);
 const LEGEND_ON_TOP = { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", itemsizing: "constant" };
 const LEAST_PANEL_WIDTH = 130;
 const LEAST_SAVED_WIDTH = 640;
+const PAUSE = 150;
 
 // plotly reads markup in any string.
 const plain = (text) => String(text).replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -21,13 +22,17 @@ class Figure {
     }
   }
 
-  // Unless it is `urgent`, the figure waits its turn.
+  // Unless it is `urgent`, the figure waits for a pause in the typing.
   replace({ build, subject, caption, height, leastWidth = 0, mostWidth, urgent }) {
     Object.assign(this, { build, subject, drawnWidth: 0 });
     Object.assign(this.plot.style, { height: `${height}px`, minWidth: `${leastWidth}px`, maxWidth: mostWidth ? `${mostWidth}px` : "" });
     this.element.querySelector("figcaption span").textContent = caption;
-    if ((urgent && this.near) || view.printing) this.draw();
-    else painted().then(drawNear);
+    if ((urgent && this.near) || view.printing) {
+      this.draw();
+    } else {
+      clearTimeout(this.timer);
+      this.timer = setTimeout(drawNear, PAUSE);
+    }
   }
 
   spec(width) {
