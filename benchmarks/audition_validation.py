@@ -165,7 +165,9 @@ def real_study(name: str, **given: Any) -> Study:
 def judged(study: Study, workflow: Workflow) -> list[tuple[str, float, int]]:
     """Per comparison that has the donors: the verdict, and the mean and number of its trials."""
     with use_threads(1):
-        hearings = [one for one in audition(study, {}, [workflow], Settings()).hearings if not one.obstacles]
+        hearings = [
+            one for one in audition(study, None, [workflow], Settings()).hearings if not one.obstacles
+        ]
     found = [
         one.cards[workflow.name].judge_in(index, one.overall[workflow.name])
         for one in hearings

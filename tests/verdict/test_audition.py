@@ -162,7 +162,7 @@ def test_a_crash_in_the_audition_is_a_failure_with_its_cause(monkeypatch):
 def test_a_workflow_that_crashes_in_a_trial_fails_alone():
     study = prepare(make_study(nested(), genes=200), Options.parse(PAIRED))[0]
     crashing = Workflow("raising", Step("raising", "support.faulty:raising"), input="sums")
-    heard = audition(study, {}, [*select(["Pseudobulk_limmatrend"]), crashing], Settings())
+    heard = audition(study, None, [*select(["Pseudobulk_limmatrend"]), crashing], Settings())
     assert heard.crashes == [("raising", "ZeroDivisionError: a bug")]
     assert [one.verdict for one in heard.hearings[0].overall.values()] == ["pass", "fail"]
 
@@ -187,7 +187,7 @@ def test_many_contrasts_are_auditioned_by_a_sample():
     made = [trials.make("relabelled", number) for number in range(4)]
     assert len(trials.outlines) == 39
     assert len({trial.question.name for trial in made}) > 1
-    (hearing,) = audition(study, {}, select(["Pseudobulk_limmatrend"]), Settings()).hearings
+    (hearing,) = audition(study, None, select(["Pseudobulk_limmatrend"]), Settings()).hearings
     assert [one.verdict for one in hearing.overall.values()] == ["pass"]
     assert len({score.outline for score in hearing.cards["Pseudobulk_limmatrend"].scores}) < 39
 
@@ -212,7 +212,7 @@ def test_only_the_redrawn_null_sees_a_small_group_that_varies_more():
         for n, level, sd in ((16, "ctrl", 0.05), (4, "stim", 0.4))
     )
     study = prepare(concat([steady, varied], index_unique="-"), Options.parse(PAIRED))[0]
-    (hearing,) = audition(study, {}, select(["Pseudobulk_limmatrend"]), Settings()).hearings
+    (hearing,) = audition(study, None, select(["Pseudobulk_limmatrend"]), Settings()).hearings
     (card,) = hearing.cards.values()
     assert card.judge().verdict == "fail"
     assert Evidence.of(card.select("redrawn")).mean > 0.3 > Evidence.of(card.select("relabelled")).mean

@@ -27,7 +27,6 @@ from scverdict.study.prepare import Data, prepare
 from scverdict.study.saved import samples_anndata
 from scverdict.study.study import Study
 from scverdict.verdict.audition import Audition, audition
-from scverdict.verdict.cell_trials import draw_cells
 from scverdict.verdict.choice import Choice, choose
 from scverdict.verdict.diagnostics import diagnostic_tables
 from scverdict.verdict.findings import Findings
@@ -176,7 +175,7 @@ def run_analyze(data: Data, options: Options) -> FreshAnalysis:
             results = run_study(study, comparisons, workflows, settings, starting, spared=spared)
             working = {outcome.workflow.name for _, outcome in results if outcome.status == "ok"}
             tried = [row for row in workflows if row.name in working or row in spared]
-            heard = audition(study, draw_cells(study, comparisons, settings), tried, settings, starting)
+            heard = audition(study, comparisons, tried, settings, starting)
         analysis = conclude(results, heard, options, inputs.result(), sum_subtypes(comparisons), outside)
         log_notes(analysis.later_notes)
     return analysis

@@ -103,13 +103,12 @@ def _failure(indices: list[int], row: Workflow, reason: str) -> Done:
 def audition_workflows(task: Task) -> Receipt:
     """Audition the workflows that gave a result."""
     from scverdict.verdict.audition import Audition, audition
-    from scverdict.verdict.cell_trials import draw_cells
 
     prepared, rows = load_prepared(), catalog.select(task.job["workflows"])
     study, settings = prepared.study, prepared.settings(Options.parse(task.job["options"]), task.memory)
 
     def compute() -> Audition:
-        return audition(study, draw_cells(study, load_comparisons(), settings), rows, settings)
+        return audition(study, load_comparisons(), rows, settings)
 
     with use_threads(task.threads):
         task.keep(OUT / AUDITION_FILE, compute, partial(Audition.broken, study))

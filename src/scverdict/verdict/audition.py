@@ -9,9 +9,10 @@ from scverdict.core.kernel import map_in_parallel
 from scverdict.errors import NeedsMemory, Skip
 from scverdict.run.outcome import Settings, log
 from scverdict.study.comparison import Comparison
+from scverdict.study.comparisons import Comparisons
 from scverdict.study.study import Study
 from scverdict.verdict.attempts import Attempt, Source, on_halves, on_trial
-from scverdict.verdict.cell_trials import CellTrials
+from scverdict.verdict.cell_trials import CellTrials, draw_cells
 from scverdict.verdict.profile import Profile, profile_of
 from scverdict.verdict.scorecard import Judgement, Null, Scorecard, limits
 from scverdict.verdict.trials import Trials, obstacle_in, plan_trials
@@ -66,17 +67,20 @@ class Audition:
 
 def audition(
     study: Study,
-    cells: Mapping[int, Comparison],
+    comparisons: Comparisons | None,
     workflows: Sequence[Workflow],
     settings: Settings,
     starting: Callable[[str], None] = lambda description: None,
 ) -> Audition:
-    """`cells` is from `draw_cells`. Trials always use the native code, whichever engine gives the genes."""
+    """Without `comparisons`, no workflow is tried on cells. Trials always use the native code."""
     starting("audition")
+    hearings, profiles = [], {}
     try:
-        families = plan_trials(study, replace(settings, engine="native"))
-        hearings = [_hear(trials, cells, workflows) for trials in families]
-        return Audition(hearings, {index: profile_of(one) for index, one in cells.items()})
+        for trials in plan_trials(study, replace(settings, engine="native")):
+            cells = {} if comparisons is None else draw_cells(trials, comparisons)
+            hearings.append(_hear(trials, cells, workflows))
+            profiles.update({index: profile_of(one) for index, one in cells.items()})
+        return Audition(hearings, profiles)
     except Exception as error:  # the results are not lost with it
         if settings.memory is not None and isinstance(error, NeedsMemory | MemoryError):
             raise
@@ -92,8 +96,8 @@ def _hear(trials: Trials, cells: Mapping[int, Comparison], workflows: Sequence[W
     exploratory = study.outlines[trials.outlines[0]].design.cells_are_replicates
     on_samples = [row for row in workflows if row.on_samples and not exploratory]
     cards = _try(trials, ("redrawn",) if obstacles else ("relabelled", "redrawn"), on_samples, trials)
-    if drawn := {index: cells[index] for index in trials.outlines if index in cells}:
-        source, on_cells = CellTrials(trials, drawn), [row for row in workflows if row not in on_samples]
+    if cells:
+        source, on_cells = CellTrials(trials, cells), [row for row in workflows if row not in on_samples]
         cards |= _try(source, ("shuffled",) if exploratory else ("relabelled",), on_cells, trials)
         if not exploratory:
             sides = [partial(on_trial, source, "shuffled", number) for number in range(_SIDE_TRIALS)]

@@ -22,27 +22,25 @@ from scverdict.verdict.excerpts import Excerpt
 from scverdict.verdict.planting import LN2
 from scverdict.verdict.relabelling import shuffled_within
 from scverdict.verdict.scorecard import Null
-from scverdict.verdict.trials import LEAST_COUNTS, Cast, Trials, plan_trials, signed_size
+from scverdict.verdict.trials import LEAST_COUNTS, Cast, Trials, signed_size
 
 #: Trials keep every cell, since pseudoreplication grows with their number, but need only so many genes.
 _GENES, _NONZEROS = (500, 2000), 2_000_000
 _MOST_COMPARISONS = 6
 
 
-def draw_cells(study: Study, comparisons: Comparisons, settings: Settings) -> dict[int, Comparison]:
-    """By outline: some genes in each family's largest comparison, and in others of all sizes."""
-    drawn, lot = {}, _lots(study)
-    for trials in plan_trials(study, settings) if study.has_cells else ():
-        places = np.linspace(0, len(trials.outlines) - 1, _MOST_COMPARISONS).round().astype(int)
-        for index in dict.fromkeys(trials.outlines[place] for place in places):
-            with suppress(Skip):
-                whole, outline = comparisons[index], study.outlines[index]
-                assert study.detected is not None
-                rows = np.isin(np.arange(len(study.samples)), outline.rows[outline.compared])
-                per_gene = pool(study.detected, rows - 1)[0, whole.gene_rows].mean()
-                genes = np.argsort(lot[whole.gene_rows])[: int(np.clip(_NONZEROS / per_gene, *_GENES))]
-                some = whole.of_genes(np.sort(genes))
-                drawn[index] = (some if some.design.side is None else some.compared).detached()
+def draw_cells(trials: Trials, comparisons: Comparisons) -> dict[int, Comparison]:
+    """By outline: some genes in the family's largest comparison, and in others of all sizes."""
+    study, drawn, lot = trials.study, {}, _lots(trials.study)
+    places = np.linspace(0, len(trials.outlines) - 1, _MOST_COMPARISONS).round().astype(int)
+    for index in dict.fromkeys(trials.outlines[place] for place in places):
+        with suppress(Skip):
+            whole, outline = comparisons[index], study.outlines[index]
+            assert study.detected is not None
+            per_gene = pool(study.detected, outline.compared - 1, outline.rows)[0, whole.gene_rows].mean()
+            genes = np.argsort(lot[whole.gene_rows])[: int(np.clip(_NONZEROS / per_gene, *_GENES))]
+            some = whole.of_genes(np.sort(genes))
+            drawn[index] = (some if some.design.side is None else some.compared).detached()
     return drawn
 
 
@@ -63,7 +61,7 @@ class CellTrial:
 @dataclass(frozen=True)
 class CellTrials:
     trials: Trials
-    #: The family's part of what `draw_cells` gave.
+    #: From `draw_cells`.
     cells: Mapping[int, Comparison]
 
     def cast(self, rng: np.random.Generator) -> Cast:

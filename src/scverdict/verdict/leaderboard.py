@@ -71,7 +71,9 @@ def _figures(card: Scorecard, judgement: Judgement) -> dict[str, object]:
     for name in ("false_calls", "null_positive_rate"):
         figures[name] = _mean(card.select(card.nulls[0], outline=outline), name)[0]
     halves = pd.DataFrame(
-        card.halves, columns=["calls", "confirmed", "same_sign", "judged"], dtype=float
+        card.halves if outline is None else [],
+        columns=["calls", "confirmed", "same_sign", "judged"],
+        dtype=float,
     ).mean()
     return figures | {
         "trials": evidence.trials,
