@@ -72,6 +72,14 @@ def test_copies_that_were_counted_anew():
     assert "closer than two counts" in refusal(joined(clean, again))
 
 
+def test_estimated_counts_may_vary_less_than_real_ones():
+    data = make_study(nested(), genes=200, cells=100, sample_sd=0)
+    data.X = data.X * 0.2
+    study = prepared(data, estimated_counts=True)
+    sums = anndata.AnnData(study.sums, study.samples.rename(index=str, columns={"condition": "group"}))
+    assert len(prepared(sums, estimated_counts=True, cell_counts="cells").samples) == 8
+
+
 def test_cells_of_few_genes_are_equal_by_chance():
     assert len(prepared(make_study(nested(), genes=3, changed=0, cells=300)).samples) == 8
 

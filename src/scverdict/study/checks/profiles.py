@@ -10,6 +10,7 @@ from scverdict.study.study import dense_rows
 #: With fewer well-counted genes, expression says nothing about which samples are alike.
 LEAST_GENES = 20
 _MOST_GENES, _ROWS_EXAMINED, _LEAST_MEAN = 400, 50, 8
+_LEAST_DISPERSION = 1e-6
 
 
 def telling_genes(sums: csr_array, rows: Ints, samples: int) -> Ints:
@@ -30,7 +31,9 @@ def overdispersion(sums: Floats, squares: Floats, totals: Floats, cells: Floats)
     """
     share = sums / totals[:, None]
     expected = (cells - 1) @ share
-    return np.asarray(np.maximum((squares - sums * share).sum(axis=0) / np.maximum(expected, 1e-12), 1))
+    return np.asarray(
+        np.maximum((squares - sums * share).sum(axis=0) / np.maximum(expected, 1e-12), _LEAST_DISPERSION)
+    )
 
 
 def group_sums(values: Floats, group: Ints) -> Floats:

@@ -53,10 +53,13 @@ class _Replicates:
         genes = telling_genes(study.sums, rows, len(present[0]))
         own, counts = dense_rows(study.sums, rows, genes), np.zeros((len(self.first), len(genes)))
         counts[present[0]] = group_sums(own, present[1])
-        if study.squares is None:
+        if study.squares is None or not len(genes) or self._cells[rows].max() == 1:
             return counts, counts
         squares = dense_rows(study.squares, rows, genes)
-        return counts, counts / overdispersion(own, squares, self._totals[rows], self._cells[rows])
+        dispersion = overdispersion(own, squares, self._totals[rows], self._cells[rows])
+        # Estimated counts can vary less than real ones.
+        unit = min(float(np.median(dispersion)), 1)
+        return counts / unit, counts / np.maximum(dispersion, unit)
 
     @cached_property
     def _totals(self) -> Floats:
@@ -68,7 +71,7 @@ class _Replicates:
 
     @property
     def counts(self) -> Floats:
-        """Replicates × telling genes, in the commonest cell type."""
+        """Replicates × telling genes, in the commonest cell type. They vary at least as counts do."""
         return self._of_one_type[0]
 
     @property
@@ -127,7 +130,9 @@ def _exclusions(column: str, labels: list[str]) -> str:
 
 
 def _check_copies(replicates: _Replicates, identical: list[tuple[int, int]], unit: str) -> None:
-    if not (pairs := identical or shared_reads(replicates.counts)):
+    # Without cells, nothing tells how much estimated counts vary by chance.
+    has_unit = replicates.study.squares is not None or not (replicates.counts % 1).any()
+    if not (pairs := identical or (has_unit and shared_reads(replicates.counts))):
         return
     how = "hold identical cells" if identical else "are closer than two counts of different cells can be"
     found = "; ".join(" and ".join(map(replicates.name, pair)) for pair in pairs[:3])
