@@ -45,6 +45,11 @@ STUDIES = {
     "kang_pbmc": ("kang_pbmc", {"reference": "ctrl"} | TYPES, (4,)),
     "kang_bcells": ("kang_bcells", {"reference": "ctrl"}, (4,)),
     "habermann_ipf": ("habermann_ipf/study.h5ad", {"reference": "Control"}, (4, 6)),
+    "habermann_ipf, all samples": (
+        "habermann_ipf/study.h5ad",
+        {"reference": "Control", "min_cells": 1},
+        (5,),
+    ),
     "velmeshev_asd": ("velmeshev_asd", {"reference": "Control"} | TYPES, (5,)),
     "onek1k_40": ("onek1k_40/study.h5ad", TYPES, (5, 10)),
     "kang_ctrl_null": ("kang_ctrl_null", TYPES, (4,)),
