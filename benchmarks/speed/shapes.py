@@ -2,12 +2,15 @@
 
 import time
 from collections.abc import Callable
+from functools import partial
 from tempfile import TemporaryDirectory
+from timeit import timeit
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from anndata import AnnData
+from clock import best_seconds
 from scipy.sparse import csr_array
 
 import scverdict
@@ -55,9 +58,9 @@ JOBS: dict[str, Callable[..., object]] = {
 
 
 def _seconds(job: str, data: AnnData, options: dict[str, Any]) -> float:
-    start = time.process_time()
-    JOBS[job](data, **options)
-    return time.process_time() - start
+    """The best of several runs, but for `analyze`, which takes long."""
+    run = partial(JOBS[job], data, **options)
+    return timeit(run, timer=time.process_time, number=1) if job == "analyze" else best_seconds(run)
 
 
 def measure(

@@ -54,7 +54,7 @@ class Results:
         )
 
     def order(self, outcome: Outcome, by_priority: bool = False) -> Ints:
-        """The rows of the study's genes by p-value, or by any priority that the workflow gives; then by name."""
+        """The rows of the study's genes by p-value, or by the workflow's own priority; then by name."""
         key = np.full(len(self.study.genes), np.nan)
         if estimates := outcome.estimates:
             key[outcome.gene_rows] = (

@@ -99,8 +99,11 @@ def check_estimable(coding: Coding, variables: pd.DataFrame) -> None:
     for factor in coding.formula.factors:
         if (column := variables[factor.column]).nunique() < 2:
             raise InputError(f"Term {factor.name!r} is {listing(column.unique())} in every sample.")
-    matrix = coding.matrix(variables.drop_duplicates())
-    adds = Span(matrix).adds | (coding.terms == INTERCEPT)
+    matrix, (first, *others) = coding.matrix(rows := variables.drop_duplicates()), coding.formula.terms[0]
+    # Eliminated as blocks, a screen's thousands of levels cost nothing.
+    block = coding.codes(first, rows) if first in coding.levels and not others else None
+    adds = np.isin(coding.terms, [INTERCEPT, *([] if block is None else [first.name])])
+    adds[~adds] = Span(matrix[:, ~adds], block).adds
     if adds.all():
         return
     at = int(np.argmin(adds))
@@ -109,14 +112,14 @@ def check_estimable(coding: Coding, variables: pd.DataFrame) -> None:
         raise InputError(f"Term {term!r} cannot be estimated, as no sample has {name!r}. Leave the term out.")
     before = matrix[:, :at] / np.linalg.norm(matrix[:, :at], axis=0)
     shares = np.abs(np.linalg.lstsq(before, matrix[:, at] / np.linalg.norm(matrix[:, at]))[0])
-    others = [one for one in dict.fromkeys(coding.terms[:at][shares > 1e-6]) if one not in (INTERCEPT, term)]
-    if not others:
+    tied = [one for one in dict.fromkeys(coding.terms[:at][shares > 1e-6]) if one not in (INTERCEPT, term)]
+    if not tied:
         raise InputError(
             f"Term {term!r} cannot be estimated, as it has more coefficients than the samples have different "
             "values. Make it simpler; or, for an interaction, write * in place of :."
         )
     raise InputError(
-        f"Term {term!r} is confounded with {listing(others)}: its coefficient {name!r} follows from them, so "
+        f"Term {term!r} is confounded with {listing(tied)}: its coefficient {name!r} follows from them, so "
         "their effects cannot be separated. Leave one of these terms out."
     )
 
