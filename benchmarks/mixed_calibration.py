@@ -1,29 +1,27 @@
-"""Does Mixed hold its false discovery rate, and what does it find beside Pseudobulk_edgeR_Cov?
+"""Does Mixed hold its false discovery rate on simulated donors, and what does it find beside edgeR?
 
     python benchmarks/mixed_calibration.py donors designs splatter
-    python benchmarks/mixed_calibration.py real --data FOLDER_OF_STUDIES
 
 Each row is the mean over `--repeats` seeded studies, read and filtered as a user's would be.
 """
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import click
 import numpy as np
 import pandas as pd
 from anndata import AnnData
-from scipy.io import mmread
-from scipy.sparse import csc_array, csr_array
+from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats
 from scverdict.catalog import select
 from scverdict.core.kernel import use_threads
 from scverdict.options import Options
-from scverdict.run.execute import run_workflows
+from scverdict.run.execute import run_comparison
+from scverdict.run.outcome import Settings
 from scverdict.score.truth import Calls, null_counts, truth_scores
 from scverdict.simulate import splatter
 from scverdict.simulate.donors import DonorSettings, simulate
@@ -160,60 +158,27 @@ def splatter_kinds() -> dict[str, Kind]:
     }
 
 
-@cache
-def read_study(folder: Path, cell_type: str | None) -> AnnData:
-    cells = pd.read_csv(folder / "cells.tsv", sep="\t", dtype=str, index_col="cell")
-    adata = AnnData(csr_array(mmread(folder / "counts.mtx.gz").T), cells)
-    return adata if cell_type is None else adata[cells["cell_type"] == cell_type].copy()
-
-
-def from_real(folder: Path, cell_type: str | None, sizes: tuple[int, int], spiked: bool, seed: int) -> Trial:
-    """Donors drawn at random into two groups."""
-    rng = np.random.default_rng(seed)
-    adata = read_study(folder, cell_type)
-    cells = adata.obs["donor"].value_counts().sort_index()
-    donors = rng.permutation(cells.index[cells >= 10])[: sum(sizes)]
-    adata = adata[adata.obs["donor"].isin(donors)].copy()
-    is_case = adata.obs["donor"].isin(donors[sizes[0] :]).to_numpy()
-    adata.obs["group"] = np.where(is_case, "case", "control")
-    adata.var["true_log2fc"] = 0.0
-    return Trial(spike(adata, [is_case], rng) if spiked else adata, TWO_GROUPS)
-
-
-def real_kinds(data: Path) -> dict[str, Kind]:
-    splits = [
-        ("kang_ctrl_null", "CD14+ Monocytes", (4, 4)),
-        ("kang_ctrl_null", "CD4 T cells", (3, 3)),
-        ("kang_ctrl_null", "B cells", (5, 3)),
-        ("velmeshev_asd", "Microglia", (10, 8)),
-        ("velmeshev_asd", "Microglia", (4, 4)),
-        ("combat_covid", None, (4, 2)),
-    ]
-    return {
-        f"{cell_type or study}, {sizes[0]} v {sizes[1]}, {'thinned' if spiked else 'null'}": partial(
-            from_real, data / study, cell_type, sizes, spiked
-        )
-        for study, cell_type, sizes in splits
-        for spiked in (False, True)
-    }
-
-
 def score(trial: Trial, workflows: Iterable[str]) -> list[dict[str, Any]]:
     comparison = prepare(trial.adata, Options.parse(trial.options))[1][0]
-    truth = trial.adata.var["true_log2fc"].to_numpy()[comparison.gene_rows]
+    truth = trial.adata.var["true_log2fc"].to_numpy()
     rows = []
-    for outcome in run_workflows(comparison, select(workflows)):
+    for outcome in run_comparison(comparison, select(workflows), Settings()):
         estimates = outcome.estimates
         if outcome.status == "skipped" and outcome.workflow.name != "Mixed":
             continue
         assert estimates is not None, outcome.reason
-        calls = Calls.of(estimates.effect, estimates.log10_pvalue)
+        # A gene that a workflow leaves out is one that it missed.
+        columns = np.full((3, len(truth)), np.nan)
+        tested = Calls.of(estimates.effect, estimates.log10_pvalue, estimates.qvalue)
+        columns[:, outcome.gene_rows] = tested.effect, tested.log10_pvalue, tested.qvalue
+        calls = Calls.of(*columns)
         row = {"workflow": outcome.workflow.name} | truth_scores(calls, truth) | null_counts(calls, truth)
         if estimates.interval is not None:
-            covered = (estimates.interval[:, 0] <= truth) & (truth <= estimates.interval[:, 1])
+            true = truth[outcome.gene_rows]
+            covered = (estimates.interval[:, 0] <= true) & (true <= estimates.interval[:, 1])
             row |= {
                 "coverage": covered.mean(),
-                "coverage_de": covered[truth != 0].mean() if truth.any() else np.nan,
+                "coverage_de": covered[true != 0].mean() if true.any() else np.nan,
             }
         rows.append(row)
     return rows
@@ -242,21 +207,11 @@ def summarise(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 @click.command(help=__doc__)
-@click.argument(
-    "parts", nargs=-1, required=True, type=click.Choice(["donors", "designs", "splatter", "real"])
-)
+@click.argument("parts", nargs=-1, required=True, type=click.Choice(["donors", "designs", "splatter"]))
 @click.option("--repeats", default=20, show_default=True)
 @click.option("--seed", default=1000, show_default=True, help="The first seed.")
-@click.option("--data", type=click.Path(exists=True, path_type=Path), help="The folder of real studies.")
-def main(parts: tuple[str, ...], repeats: int, seed: int, data: Path | None) -> None:
-    if "real" in parts and data is None:
-        raise click.UsageError("The real part needs --data.")
-    makers = {
-        "donors": donor_kinds,
-        "designs": design_kinds,
-        "splatter": splatter_kinds,
-        "real": partial(real_kinds, data),
-    }
+def main(parts: tuple[str, ...], repeats: int, seed: int) -> None:
+    makers = {"donors": donor_kinds, "designs": design_kinds, "splatter": splatter_kinds}
     for part in parts:
         with use_threads(1):
             rows = measure(makers[part](), range(seed, seed + repeats), ["Mixed", RIVAL])

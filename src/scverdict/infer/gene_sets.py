@@ -58,18 +58,9 @@ def test_sets(fitted: Fitted, summary: Summary, members: Members) -> pd.DataFram
     scale = np.sqrt(df / (left * variance + np.square(effect).sum(axis=0)))
     levels, sampling, noise = levels * scale, sampling * scale**2, variance * scale**2
 
-    # Where one condition's genes vary more between its samples, so do their sums.
-    terms = zip(fit.model.terms, fit.scales, strict=True)
-    model = replace(
-        fit.model,
-        terms=tuple(
-            replace(term, matrix=csr_array(term.matrix * np.sqrt(own.relative))) for term, own in terms
-        ),
-    )
-
     def tested(values: Floats, their_sampling: Floats, if_independent: Floats) -> TraitEffects:
-        variances = traits.reml(model, values, their_sampling)
-        found = traits.estimate(model, values, their_sampling, variances, question)
+        variances = traits.reml(fit.model, values, their_sampling)
+        found = traits.estimate(fit.model, values, their_sampling, variances, question)
         return found.moderated(if_independent, np.log(size))
 
     squared = weights.power(2)

@@ -79,7 +79,7 @@ def reml(
         variances = first[:, traits]
         for _ in range(n_steps):
             moments = Solution(model, values[:, traits], sampling[:, traits], variances).reml_moments()
-            variances = Strata.of(variances, *moments).step(0 * variances, 0 * variances)[0]
+            variances = Strata.of(variances, *moments).step(0 * variances, 0 * variances)
         return [variances]
 
     return model.over_genes(score, values.shape[1])[0]

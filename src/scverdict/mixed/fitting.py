@@ -11,14 +11,13 @@ from scverdict.mixed.levels import linearise
 from scverdict.mixed.model import Fit
 from scverdict.mixed.prior import USUAL_VARIANCE, Prior
 from scverdict.mixed.sampling import Sampling
-from scverdict.mixed.scales import condition_scales
+from scverdict.mixed.scales import rescaled
 from scverdict.mixed.strata import Strata
 
 #: With fewer counts in all, even a gene that one side lacks could not be told from chance.
 LEAST_TOTAL = 10
-_ROUNDS = 3
 #: The priors and the samples' offsets are learned from at most this many genes, evenly spread in abundance.
-_GENES_LEARNED_FROM = 3000
+_GENES_LEARNED_FROM = 2000
 #: Keeps a group with no counts at all from sinking without end.
 _LEAST_MEAN = 1e-6
 
@@ -48,31 +47,26 @@ def fit(summary: Summary, design: Design) -> Fit:
         )
 
     typical, strata = np.zeros_like(variances), None
+    priors = [Prior.vague(len(traits))] * len(model.terms)
     if cells_suffice:
         variances = typical
     else:
-        priors = [Prior.vague(len(traits))] * len(model.terms)
-        for done in range(_ROUNDS + (len(priors) > 1)):
-            if done == 1:
+        some = (one[:, learned] for one in (traits, levels, sampling, variances))
+        model, priors = _first_pass(model, design.group, *some)
+        variances = np.array([prior.typical(traits) for prior in priors])
+        for last in (False, True):
+            if last:
                 offset, levels, sampling = _relinearised(
                     model, sums, noise, offset, levels, sampling, variances, learned
                 )
             strata = strata_at(model, levels, sampling, variances)
-            some = strata.take(learned)
-            priors = [
-                prior.updated(traits[:, learned], some.observed[k], some.floor[k], some.df[k])
-                for k, prior in enumerate(priors)
-            ]
-            typical, prior_df = np.stack(
-                [prior.of_genes(traits, floor) for prior, floor in zip(priors, strata.floor, strict=True)],
-                axis=1,
-            )
-            variances = strata.step(typical, prior_df)[0]
+            priors = _updated(priors, traits[:, learned], strata.take(learned))
+            variances = _pooled(priors, traits, strata)
+        typical = np.array([prior.typical(traits) for prior in priors])
     return Fit(
         design=design,
         gene_rows=summary.gene_rows[genes],
         model=model,
-        scales=condition_scales(model, design.group * (not cells_suffice), levels, sampling, variances),
         noise=noise,
         offset=offset,
         total=total,
@@ -80,6 +74,7 @@ def fit(summary: Summary, design: Design) -> Fit:
         sampling_variance=sampling,
         variances=variances,
         typical=typical,
+        prior_df=np.array([prior.df for prior in priors]),
         strata=strata,
         typical_variance=1 / (1 / (noise.variance(pooled) + typical.sum(axis=0))).mean(axis=0),
     )
@@ -90,6 +85,31 @@ def strata_at(model: LinearMixedModel, levels: Floats, sampling: Floats, varianc
         return Solution(model, levels[:, genes], sampling[:, genes], variances[:, genes]).reml_moments()
 
     return Strata.of(variances, *model.over_genes(moments, levels.shape[1]))
+
+
+def _first_pass(
+    model: LinearMixedModel, group: Ints, traits: Floats, levels: Floats, sampling: Floats, variances: Floats
+) -> tuple[LinearMixedModel, list[Prior]]:
+    """From some of the genes: the conditions' scales, and priors to start from."""
+    priors = [Prior.vague(len(traits))] * len(model.terms)
+    for _ in range(min(len(priors), 2)):
+        strata = strata_at(model, levels, sampling, variances)
+        priors = _updated(priors, traits, strata)
+        variances = _pooled(priors, traits, strata)
+    return rescaled(model, group, levels, sampling, variances), priors
+
+
+def _updated(priors: list[Prior], traits: Floats, strata: Strata) -> list[Prior]:
+    return [
+        prior.updated(traits, strata.observed[k], strata.floor[k], strata.df[k])
+        for k, prior in enumerate(priors)
+    ]
+
+
+def _pooled(priors: list[Prior], traits: Floats, strata: Strata) -> Floats:
+    """The variances that weigh the samples: each gene's own, pooled with its prior."""
+    of_terms = [prior.of_genes(traits, floor) for prior, floor in zip(priors, strata.floor, strict=True)]
+    return strata.step(*np.stack(of_terms, axis=1))
 
 
 def _testable(summary: Summary, design: Design) -> Ints:

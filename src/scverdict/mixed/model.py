@@ -14,7 +14,6 @@ from scverdict.mixed.effect import Effect
 from scverdict.mixed.gls import LinearMixedModel, Solution
 from scverdict.mixed.moderation import Evidence, moderated
 from scverdict.mixed.sampling import Sampling
-from scverdict.mixed.scales import Scales
 from scverdict.mixed.strata import Strata
 
 
@@ -25,9 +24,8 @@ class Fit:
     design: Design
     #: The rows of the study's genes that were fitted.
     gene_rows: Ints
+    #: The design, with each condition's scale in its random terms.
     model: LinearMixedModel
-    #: Per term: how much more each condition varies than the pooled variance says.
-    scales: list[Scales]
     noise: Sampling
     #: Per sample: what its levels leave out of its log sums, and its counts in all genes.
     offset: Floats
@@ -38,6 +36,8 @@ class Fit:
     #: Components × genes: the moderated variances, and those that are typical of such a gene.
     variances: Floats
     typical: Floats
+    #: Per component: how alike the genes' variances are, as degrees of freedom.
+    prior_df: Floats
     #: The evidence on them; None where cells are the only noise.
     strata: Strata | None
     #: A sample's variance, from the gene's abundance alone.
@@ -106,12 +106,12 @@ class Fit:
         sampling = self.sampling_variance[:, genes] * moved / at_estimate
         covariance = product(influence.swapaxes(0, 1), influence * sampling[:, None])
         by_term = []
-        for k, scales in enumerate(self.scales):
+        for k in range(len(model.terms)):
             by_effect = model.by_effect(k, influence)
-            by_term.append(product(by_effect.swapaxes(0, 1), by_effect * scales.relative[:, None, None]))
+            by_term.append(product(by_effect.swapaxes(0, 1), by_effect))
             covariance += self.variances[k, genes] * by_term[k]
         # How the variance (for several rows, its mean) grows with each component.
-        slopes = np.einsum("kqrg,qrg->kg", by_term, inverse(covariance)) / len(weights)
+        slopes = np.einsum("kqrg,qrg->kg", np.array(by_term), inverse(covariance)) / len(weights)
 
         errors = self._by_donor @ (influence[:, 0] * (solution.levels - solution.fitted))
         return [estimate, covariance, slopes, errors.astype(np.float32)]
@@ -150,15 +150,16 @@ class Fit:
         for k in reversed(range(len(weights))):
             weights[:k] -= strata.loadings[k, :k] * weights[k]
         expected = weights * strata.expected
-        df = np.maximum(strata.df * np.array([[scales.efficiency] for scales in self.scales]), 1e-9)
+        df = np.maximum(strata.df, 1e-9)
         floor = np.maximum(expected.sum(axis=0) - (slopes * strata.variances).sum(axis=0), 1e-9)
-        by_donor = self._by_donor @ np.abs(lead).sum(axis=0)
+        by_donor, typical = self._by_donor @ np.abs(lead).sum(axis=0), slopes * self.typical
         return Evidence(
             sampling=np.maximum(1 - (slopes * self.variances).sum(axis=0), 1e-9),
             observed=np.maximum((weights * strata.observed).sum(axis=0), 0) - floor,
             floor=floor,
             df=expected.sum(axis=0) ** 2 / (expected**2 / df).sum(axis=0),
-            typical=(slopes * self.typical).sum(axis=0),
+            typical=typical.sum(axis=0),
+            prior_df=typical.sum() / (typical.sum(axis=1) / self.prior_df).sum(),
             n_donors=by_donor.sum() ** 2 / (by_donor**2).sum(),
         )
 

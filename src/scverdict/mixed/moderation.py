@@ -12,8 +12,9 @@ from scipy.special import ndtr, ndtri
 from scverdict.arrays import Floats
 from scverdict.mixed.mixture import mixture_weights
 
-#: The components' degrees of freedom, and their log scales about a gene's typical variance.
-COMPONENT_DF = 3.0
+#: The components' least df. They have more only where the genes' variances are alike by this margin.
+LEAST_DF, DF_MARGIN = 3.0, 5.0
+#: Their log scales about a gene's typical variance. With more df, all but the outer two draw together.
 _CENTRES = np.arange(-3.0, 4.0)
 _IMAGINED = 5 * np.exp(-np.abs(_CENTRES)) / np.exp(-np.abs(_CENTRES)).sum()
 #: The typical variance is lost in the floor of a weak gene, so this much of the floor is added to it.
@@ -41,6 +42,8 @@ class Evidence:
     df: Floats
     #: What between would be, were the gene's variances typical of genes like it.
     typical: Floats
+    #: How alike the genes' variances are, as the df of one inverse χ².
+    prior_df: float
     #: The effective number of donors behind the effect.
     n_donors: float
 
@@ -65,13 +68,15 @@ class Moderation:
 def moderated(evidence: Evidence, excess: Floats | float = 0.0) -> Moderation:
     """`excess` is what is expected of each gene from elsewhere."""
     floor, df = evidence.floor, evidence.df
-    grid = np.arange(-4, 7.01, min(0.5, 2 / np.sqrt(np.median(df))))[:, None]
+    shape = np.where(np.abs(_CENTRES) < 3, np.clip(evidence.prior_df - DF_MARGIN, LEAST_DF, 40), LEAST_DF)
+    grid = np.arange(-4, 7.01, min(0.5, 2 / np.sqrt(np.median(df) + shape.max())))[:, None]
     between = (evidence.typical + FLOOR_SHARE * floor) * np.exp(excess) * np.exp(grid)
     expected = between + floor
     log_likelihood = -df / 2 * (np.log(expected) + (evidence.observed + floor) / expected)
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
 
-    components = np.exp(-COMPONENT_DF / 2 * (grid - _CENTRES + np.exp(_CENTRES - grid))) + 1e-100
+    below = _CENTRES * np.sqrt(LEAST_DF / shape) - grid
+    components = np.exp(shape / 2 * (below - np.expm1(below))) + 1e-100
     components /= components.sum(axis=0)
     place = (N_STRATA - 1) * evidence.clarity
     membership = np.maximum(1 - np.abs(place - np.arange(N_STRATA)[:, None]), 0)

@@ -25,9 +25,17 @@ class Prior:
     def vague(cls, n_traits: int) -> "Prior":
         return cls(np.array([np.log(USUAL_VARIANCE), *[0.0] * (n_traits - 1), np.log(_USUAL_DF), 0.0]))
 
+    @property
+    def df(self) -> float:
+        """ν of a gene whose floor is nothing."""
+        return float(np.exp(self.coefficients[-2]))
+
+    def typical(self, traits: Floats) -> Floats:
+        return np.exp(self.coefficients[:-2] @ traits)
+
     def of_genes(self, traits: Floats, floor: Floats) -> tuple[Floats, Floats]:
         """Each gene's typical variance and ν."""
-        typical = np.exp(self.coefficients[:-2] @ traits)
+        typical = self.typical(traits)
         return typical, np.exp(self.coefficients[-2] + self.coefficients[-1] * floor / (floor + typical))
 
     def updated(self, traits: Floats, observed: Floats, floor: Floats, df: Floats) -> "Prior":

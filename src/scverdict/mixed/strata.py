@@ -49,24 +49,24 @@ class Strata:
     def take(self, genes: np.ndarray | slice) -> "Strata":
         return Strata(*(values[..., genes] for values in vars(self).values()))
 
-    def step(self, typical: Floats, prior_df: Floats) -> tuple[Floats, Floats]:
-        """One step of Fisher scoring: the new variances, and terms × terms × genes, their precision.
+    def step(self, typical: Floats, prior_df: Floats) -> Floats:
+        """The variances after one step of Fisher scoring.
 
         Each mean square is pooled with `prior_df` imagined degrees of freedom at its floor plus the `typical`
         variance. With none, the steps converge to the REML estimates.
         """
         df, change = self.df + prior_df, np.zeros_like(self.variances)
-        wanted, reached = np.empty_like(change), np.empty_like(change)
+        wanted = np.empty_like(change)
         for k in range(len(df)):
             floor = self.floor[k] + np.einsum("jg,jg->g", self.loadings[k, :k], change[:k])
             pooled = (self.df[k] * self.observed[k] + prior_df[k] * (floor + typical[k])) / df[k]
             change[k] = np.maximum(pooled - floor, 0) - self.variances[k]
-            wanted[k], reached[k] = pooled - self.expected[k], np.maximum(pooled, floor)
-        weight = df / (2 * np.maximum(reached, 1e-3 * self.expected) ** 2)
+            wanted[k] = pooled - self.expected[k]
+        weight = df / (2 * self.expected**2)
         precision = np.einsum("kig,kg,kjg->ijg", self.loadings, weight, self.loadings)
         # Where a variance stops at 0, its stratum is pooled with the others.
         pull = np.einsum("kig,kg->ig", self.loadings, weight * wanted)
         for k in list(range(len(df))) * _SWEEPS * (len(df) > 1):
             move = (pull[k] - np.einsum("jg,jg->g", precision[k], change)) / precision[k, k]
             change[k] = np.maximum(change[k] + move, -self.variances[k])
-        return self.variances + change, precision
+        return self.variances + change

@@ -18,7 +18,6 @@ _MOST_DOUBT = 0.35
 _DEPTH_SD, _OWN_DEPTH_SD = 0.2, 0.15
 #: Among fewer genes than this, a peak may be any few that agree by chance.
 _FEW_GENES = 20
-_MOST_GENES = 2000
 
 
 @dataclass(frozen=True)
@@ -55,10 +54,12 @@ def find_zeros(effects: Sequence[Effect], row: int) -> list[Zero | None]:
         unit, (estimate, variance) = effect.unit[row], best[index]
         doubt = 1 / (precision.sum() - precision[index] + (_DEPTH_SD * unit) ** -2)
         expected = Zero(depth.value + doubt * (pull.sum() - pull[index]), depth.variance + doubt)
-        zero = peak.with_(expected) if peak.agrees(expected) else peak
-        rival = not peak.agrees(expected) and _has_second_peak(estimate, variance, peak, expected)
-        vague = zero.variance > max((_MOST_DOUBT * unit) ** 2, float(np.median(variance)))
-        zeros.append(None if rival or vague else zero)
+        limit = max((_MOST_DOUBT * unit) ** 2, float(np.median(variance)))
+        zero: Zero | None = peak.with_(expected) if peak.agrees(expected) else peak
+        if _has_second_peak(estimate, variance, peak, expected):
+            # Two sharp peaks are a change of depth or a common response, and counts cannot say which.
+            zero = expected if peak.variance > limit else None
+        zeros.append(zero if zero is not None and zero.variance <= limit else None)
     return zeros
 
 
@@ -74,19 +75,19 @@ def reference_zero(effect: Effect, row: int, reference: Ints) -> Zero | None:
 
 
 def _best_genes(effect: Effect, row: int) -> tuple[Floats, Floats]:
-    """The more abundant half, since a gene of few counts would fit any zero."""
-    count = np.clip(len(effect.gene_rows) // 2, _FEW_GENES, _MOST_GENES)
-    genes = np.argsort(effect.expected_variance, kind="stable")[:count]
-    variance = effect.covariance[row, row, genes]
+    """Those that are measured well, since a gene of few counts would fit any zero."""
+    variance = effect.covariance[row, row]
+    good, few = np.quantile(variance, [0.2, min(_FEW_GENES / len(variance), 1)])
+    genes = variance <= max(6 * good, few)
     # The floor keeps a few very precise genes from deciding alone.
-    return effect.estimate[row, genes], np.maximum(variance, np.quantile(variance, 0.2))
+    return effect.estimate[row, genes], np.maximum(variance[genes], np.quantile(variance[genes], 0.2))
 
 
 def _peak(estimate: Floats, variance: Floats) -> Zero:
     """The mode, climbing from the median. Unlike a mean, it stays put when many genes move one way."""
     precision = 1 / variance
     widening = 2 + _FEW_GENES / len(estimate)
-    mode = median = float(np.median(estimate))
+    mode = float(np.median(estimate))
     for _ in range(100):
         squared = (estimate - mode) ** 2 * precision / widening
         weight = precision * np.exp((squared.min() - squared) / 2)
@@ -96,16 +97,22 @@ def _peak(estimate: Floats, variance: Floats) -> Zero:
             break
     curvature = max(weight @ (1 - squared), 0.1 * weight.sum())
     noise = max(np.sum((weight * (estimate - mode)) ** 2) / curvature**2, 1 / weight.sum())
-    # The variance to add to each gene's, for half of them to lie within their 90% intervals of the peak. It
-    # is 0 while most are unchanged. Beyond that the peak may be a response too, unless many genes lie evenly
-    # about it.
-    breadth = max(float(np.median((estimate - mode) ** 2 / 1.645**2 - variance)), 0)
-    doubt = min(breadth, breadth * _FEW_GENES / len(estimate) + 4 * (mode - median) ** 2)
-    return Zero(mode, noise + doubt)
+    return Zero(mode, noise + _doubt(estimate - mode, variance))
+
+
+def _doubt(deviation: Floats, variance: Floats) -> float:
+    """Where most genes move, the peak may be a response too, unless many lie evenly about it."""
+    best = variance <= np.quantile(variance, min(max(0.25, _FEW_GENES / len(variance)), 1))
+    deviation, variance = deviation[best], variance[best]
+    # The variance to add for half of the genes to lie within their 90% intervals of the peak.
+    breadth = max(float(np.median(deviation**2 / 1.645**2 - variance)), 0)
+    return min(breadth, breadth * _FEW_GENES / len(deviation) + 4 * float(np.median(deviation)) ** 2)
 
 
 def _has_second_peak(estimate: Floats, variance: Floats, peak: Zero, expected: Zero) -> bool:
     """Whether a good part of the genes sit apart, where the counts per cell would put the unchanged ones."""
+    if Zero(peak.value, 0).agrees(expected):
+        return False
     places = np.linspace(peak.value, expected.value, 3)[:, None]
     width = variance + expected.variance / 4
     top, valley, second = np.exp(-((estimate - places) ** 2) / (2 * width)).sum(axis=1)

@@ -4,26 +4,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from anndata import AnnData
-from scverdict.de.mixed.learned import sharpened
-from scverdict.de.mixed.rates import negative_binomial_rates
+from support.mixed import CELLS, DONORS, effect_of, estimated, fitted
 from support.reference import DESIGN, SMALL
 
-from scverdict.catalog import select
 from scverdict.core.kernel import use_threads
-from scverdict.de import mixed
-from scverdict.options import Options
-from scverdict.run.observe import observe
+from scverdict.mixed import conclude
 from scverdict.simulate.donors import DonorSettings, simulate
-from scverdict.stats.fdr import benjamini_hochberg
-from scverdict.study.prepare import prepare
-
-DONORS = {"condition": "group", "reference": "control", "donor": "donor"}
-CELLS = {"condition": "group", "reference": "control", "cells_are_replicates": True}
-
-
-def observed(data, options=DONORS, **more):
-    comparison = prepare(data, Options.parse(options | more))[1][0]
-    return observe(comparison, select(["Mixed"])[0])
 
 
 def flat_study(fold_changes, n_flat=200, cells=50, donors=4, mean=5.0, seed=0):
@@ -36,7 +22,7 @@ def flat_study(fold_changes, n_flat=200, cells=50, donors=4, mean=5.0, seed=0):
 
 
 def n_calls(estimates):
-    return (benjamini_hochberg(10.0**estimates.log10_pvalue) < 0.05).sum()
+    return (estimates.qvalue < 0.05).sum()
 
 
 @pytest.fixture(scope="module", params=["nested", "paired", "dropouts"])
@@ -47,24 +33,24 @@ def study(request):
 
 
 def test_swapping_the_reference_negates_the_effect_and_keeps_p(study):
-    forward, back = (mixed.test(observed(*study, reference=level)) for level in ("control", "case"))
+    forward, back = (estimated(*study, reference=level) for level in ("control", "case"))
     np.testing.assert_allclose(forward.effect, -back.effect, atol=1e-8)
     np.testing.assert_allclose(forward.interval, -back.interval[:, ::-1], atol=1e-8)
     np.testing.assert_allclose(forward.log10_pvalue, back.log10_pvalue, atol=1e-8)
+    np.testing.assert_allclose(forward.qvalue, back.qvalue, atol=1e-8)
 
 
 def test_threads_change_nothing(study):
-    observations = observed(*study)
     with use_threads(1):
-        one = mixed.test(observations)
+        one = estimated(*study)
     with use_threads(3):
-        three = mixed.test(observations)
+        three = estimated(*study)
     np.testing.assert_array_equal(one.log10_pvalue, three.log10_pvalue)
     np.testing.assert_array_equal(one.interval, three.interval)
 
 
 def test_the_interval_agrees_with_p_and_the_effect(study):
-    estimates = mixed.test(observed(*study))
+    estimates = estimated(*study)
     low, high = estimates.interval.T
     assert ((low < estimates.effect) & (estimates.effect < high)).all()
     pvalue = 10**estimates.log10_pvalue
@@ -72,21 +58,14 @@ def test_the_interval_agrees_with_p_and_the_effect(study):
     np.testing.assert_array_equal(((low > 0) | (high < 0))[clear], pvalue[clear] < 0.05)
 
 
-def test_scores_are_learned_only_where_counts_drop_out(study):
-    cells = observed(*study)
-    inputs = cells.counts, cells.library_size / cells.library_size.mean(), cells.sample
-    learned = sharpened(*inputs, negative_binomial_rates(*inputs, cells.sample.max() + 1))
-    assert (learned is not None) == (study[0] is SMALL)
-
-
 def test_donor_differences_alone_give_no_calls():
     adata = simulate(DonorSettings("nested", 4, 4, genes=500, cells=500, de_share=0), 0)
-    assert n_calls(mixed.test(observed(adata))) <= 1
-    assert n_calls(mixed.test(observed(adata[:, :], CELLS))) > 100
+    assert n_calls(estimated(adata)) <= 1
+    assert n_calls(estimated(adata[:, :], CELLS)) > 100
 
 
 def test_one_gene_taking_half_the_reads_moves_no_other():
-    estimates = mixed.test(observed(flat_study([200])))
+    estimates = estimated(flat_study([200]))
     assert estimates.effect[0] == pytest.approx(np.log2(200), abs=0.15)
     assert abs(estimates.effect[1:].mean()) < 0.02
     assert n_calls(estimates) <= 2
@@ -95,7 +74,7 @@ def test_one_gene_taking_half_the_reads_moves_no_other():
 @pytest.mark.parametrize("options", [DONORS, CELLS])
 @pytest.mark.parametrize("n_flat", [4, 20, 200])
 def test_a_doubling_reads_one_in_a_panel_of_any_size(n_flat, options):
-    estimates = mixed.test(observed(flat_study([2], n_flat, mean=20), options))
+    estimates = estimated(flat_study([2], n_flat, mean=20), options)
     assert estimates.effect[0] == pytest.approx(1, abs=0.08)
     assert estimates.log10_pvalue[0] < -4
 
@@ -104,13 +83,13 @@ def test_a_doubling_reads_one_in_a_panel_of_any_size(n_flat, options):
 def test_small_panels_are_calibrated(n_genes):
     settings = DonorSettings("nested", 4, 4, genes=n_genes, cells=40, depth=20, de_share=0)
     studies = (simulate(settings, seed) for seed in range(600 // n_genes if n_genes > 10 else 60))
-    pvalues = 10 ** np.concatenate([mixed.test(observed(adata)).log10_pvalue for adata in studies])
+    pvalues = 10 ** np.concatenate([estimated(adata).log10_pvalue for adata in studies])
     assert 0.015 < (pvalues < 0.05).mean() < 0.075
 
 
 @pytest.mark.parametrize("options", [DONORS, CELLS])
 def test_a_gene_that_one_side_lacks_has_a_finite_effect_and_a_small_p(options):
-    estimates = mixed.test(observed(flat_study([0], mean=1), options))
+    estimates = estimated(flat_study([0], mean=1), options)
     assert -13 < estimates.effect[0] < -7
     assert estimates.log10_pvalue[0] < -6
     assert -30 < estimates.interval[0, 0] < estimates.interval[0, 1] < -3
@@ -118,33 +97,26 @@ def test_a_gene_that_one_side_lacks_has_a_finite_effect_and_a_small_p(options):
 
 @pytest.mark.parametrize("options", [DONORS, CELLS])
 def test_stronger_genes_rank_first_beyond_underflow(options):
-    estimates = mixed.test(observed(flat_study([40, 8, 2], cells=500), options))
+    estimates = estimated(flat_study([40, 8, 2], cells=500), options)
     assert np.isfinite(estimates.log10_pvalue).all()
-    assert list(np.argsort(estimates.log10_pvalue)[:3]) == [0, 1, 2]
-
-
-def test_a_gene_without_counts_is_untested():
-    cells = observed(flat_study([2]))
-    cells.counts.data[: cells.counts.indptr[1]] = 0
-    cells.counts.eliminate_zeros()
-    estimates = mixed.test(cells)
-    assert np.isnan(estimates.log10_pvalue[0])
-    assert np.isfinite(estimates.log10_pvalue[1:]).all()
+    assert list(np.argsort(-estimates.priority)[:3]) == [0, 1, 2]
 
 
 @pytest.mark.parametrize("options", [DONORS, CELLS])
 def test_one_extreme_cell_makes_no_call(options):
     adata = flat_study([], n_flat=1000, mean=0.5)
     adata.X[-1, 0] = 300
-    assert mixed.test(observed(adata, options)).log10_pvalue[0] > -2
+    assert estimated(adata, options).log10_pvalue[0] > -2
 
 
-@pytest.mark.parametrize("options", [DONORS, CELLS])
+@pytest.mark.parametrize("from_cells", [False, True])
 @pytest.mark.parametrize("n_genes", [1, 2, 300])
-def test_constant_counts_give_no_effect(n_genes, options):
+def test_constant_counts_give_no_effect(n_genes, from_cells):
     adata = flat_study([], n_genes)
     adata.X[:] = 3
-    estimates = mixed.test(observed(adata, options))
+    estimates = (
+        estimated(adata, CELLS) if from_cells else conclude([effect_of(np.full((8, n_genes), 150))])[0]
+    )
     np.testing.assert_allclose(estimates.effect, 0, atol=1e-6)
     np.testing.assert_allclose(estimates.log10_pvalue, 0, atol=1e-4)
 
@@ -153,34 +125,39 @@ def test_constant_counts_give_no_effect(n_genes, options):
 def test_scaled_counts_give_the_same_genes(factor):
     adata = flat_study([2, 0.5], n_flat=300)
     adata.X *= factor
-    estimates = mixed.test(observed(adata, estimated_counts=True))
+    estimates = estimated(adata, estimated_counts=True)
     np.testing.assert_allclose(estimates.effect[:2], [1, -1], atol=0.15)
     assert 2 <= n_calls(estimates) <= 3
 
 
 def test_samples_of_one_cell_are_tested_like_bulk():
     adata = flat_study([3], cells=1, donors=6, mean=100)
-    estimates = mixed.test(observed(adata, min_cells=1))
+    estimates = estimated(adata, min_cells=1)
     assert estimates.effect[0] == pytest.approx(np.log2(3), abs=0.2)
     assert 1 <= n_calls(estimates) <= 2
 
 
-def test_the_fit_finds_who_varies():
-    adata = simulate(DonorSettings("nested", 6, 6, genes=800, case_sd_ratio=2, outlier_sd_ratio=2.5), 0)
-    fit = mixed.fit(observed(adata))
-    spread = pd.Series(np.sqrt(np.median(fit.between_variance, axis=1)), fit.design.samples["donor"])
-    control, case = (spread[fit.design.side == side].median() for side in (0, 1))
-    assert control == pytest.approx(np.hypot(0.2, 0.1), rel=0.2)
-    assert case / control == pytest.approx(2, rel=0.2)
-    assert spread["donor7"] > 1.8 * case
+def test_a_weak_gene_is_tested_and_one_without_counts_is_not():
+    adata = flat_study([1, 1])
+    adata.X[:, :2] = 0
+    adata.X[200::10, 1] = 1
+    assert list(fitted(adata)[0].gene_rows[:2]) == [1, 2]
 
 
-def test_leaving_out_a_donor_shows_who_carries_an_effect():
+def test_the_fit_finds_the_condition_that_varies_more():
+    fit = fitted(simulate(DonorSettings("nested", 6, 6, genes=800, case_sd_ratio=2), 0))[0]
+    variance = (
+        pd.Series(fit.model.terms[0].matrix.diagonal() ** 2)
+        .groupby(fit.design.samples["group"].to_numpy())
+        .mean()
+    )
+    assert np.sqrt(variance["case"] / variance["control"]) == pytest.approx(2, rel=0.2)
+
+
+def test_contributions_show_who_carries_an_effect():
     adata = flat_study([1])
-    donor = adata.obs["donor"].astype(int)
-    adata.X[:, 1:] = np.round(adata.X * np.random.default_rng(0).lognormal(0, 0.2, (8, 201))[donor])[:, 1:]
-    adata.X[donor == 7, 0] *= 10
-    fit = mixed.fit(observed(adata))
-    effect = pd.Series(fit.without_each_donor()[fit.design.donor, 0], fit.design.samples["donor"])
-    assert effect["7"] == pytest.approx(0, abs=0.1)
-    assert effect.drop("7").min() > 0.4
+    adata.X[adata.obs["donor"] == "7", 0] *= 10
+    fit, hypotheses = fitted(adata)
+    effect = fit.estimate(hypotheses)[0]
+    assert effect.donors[effect.contributions[:, 0].argmax()] == "7"
+    assert effect.estimate[0, 0] - effect.contributions[:, 0].max() < 0.35 * effect.estimate[0, 0]
