@@ -57,7 +57,8 @@ def _one_contrast(outputs: Outputs, rows: pd.DataFrame) -> str:
 def _change(compared: Compared) -> tuple[str, str]:
     if compared.levels and compared.two_sided:
         return "differ", f"between {compared.levels[1]} and {compared.levels[0]}"
-    return "change", f"{'with' if compared.joint or not compared.levels else 'in'} {compared.contrast}"
+    name = compared.contrast.removeprefix("per unit of ")
+    return "change", f"{'with' if compared.joint or not compared.levels else 'in'} {name}"
 
 
 def trust(outputs: Outputs, summary: pd.DataFrame) -> Iterator[Text]:
@@ -80,7 +81,7 @@ def trust(outputs: Outputs, summary: pd.DataFrame) -> Iterator[Text]:
             yield Text(f"{test} failed its audition{where}, so no gene is called{there}. {reason}", "bad")
         else:
             leads = f", so treat the genes{there} as leads to confirm" if rows["called"].any() else ""
-            text = f"{test} could not be checked on these data{where}{leads}. {reason}"
+            text = f"{test} could not be judged on these data{where}{leads}. {reason}"
             yield Text(text, "caution")
         test = "The test"
     if outputs.record["exploratory"]:

@@ -41,7 +41,7 @@ class Compared:
     def direction(self, word: str) -> str:
         """ "higher" or "lower", and where."""
         if self.levels is None and len(self.columns) == 1:
-            return f"{word} with more {self.columns[0]}"
+            return f"{word} per unit of {self.columns[0]}"
         return f"{word} in {self.levels[1]}" if self.levels and self.two_sided else word
 
 
