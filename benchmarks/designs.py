@@ -18,11 +18,13 @@ import numpy as np
 import pandas as pd
 from anndata import AnnData
 from scipy.sparse import csr_array
+from speed.__main__ import PAGE, write
 
 from scverdict.jobs.testing import run_test
 from scverdict.options import Options
 from scverdict.run.results import qvalues
 
+_SEEDS = 20
 GENES, CHANGED = 1000, 100
 #: The usual standard deviations, in natural logs.
 DONOR_SD, SAMPLE_SD, SLOPE_SD, POOL_SD, REGION_SD = 0.25, 0.12, 0.1, 0.25, 0.5
@@ -220,7 +222,7 @@ def time_course(seed: int) -> Iterator[dict[str, Any]]:
 
 @click.command(help=__doc__)
 @click.argument("names", nargs=-1, type=click.Choice([*DESIGNS, "time course"]))
-@click.option("--seeds", default=20)
+@click.option("--seeds", default=_SEEDS)
 @click.option("--cache", type=click.Path(path_type=Path))
 def main(names: tuple[str, ...], seeds: int, cache: Path | None) -> None:
     logging.disable()
@@ -233,13 +235,11 @@ def main(names: tuple[str, ...], seeds: int, cache: Path | None) -> None:
                 repeated_samples(name, seed, cache or Path(scratch)) if name in DESIGNS else time_course(seed)
             )
         ]
-    click.echo(
-        pd.DataFrame(rows)
-        .groupby(["design", "hypothesis", "test"], sort=False)
-        .mean()
-        .round(3)
-        .to_string(na_rep="")
-    )
+    table = pd.DataFrame(rows).groupby(["design", "hypothesis", "test"], sort=False).mean()
+    shown = table.round({"true genes": 1}).round(3).astype(str).replace("nan", "").reset_index()
+    click.echo(shown.to_string(index=False))
+    if not names and seeds == _SEEDS:
+        write("designs", [shown], PAGE.with_name("designs.md"))
 
 
 if __name__ == "__main__":

@@ -22,15 +22,15 @@ def markdown(table: pd.DataFrame) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (table.columns, rule, *table.to_numpy()))
 
 
-def write(part: str, tables: list[pd.DataFrame]) -> None:
+def write(part: str, tables: list[pd.DataFrame], page: Path = PAGE) -> None:
     """Each table goes under the comment with its part and number, in place of any that is there."""
-    text = PAGE.read_text()
+    text = page.read_text()
     for number, table in enumerate(tables, 1):
         marker = f"<!-- {part} {number} -->\n"
         before, after = text.split(marker)
         rest = re.sub(r"\A(\|.*\n)*", "", after)
         text = f"{before}{marker}{markdown(table)}\n{rest}"
-    PAGE.write_text(text)
+    page.write_text(text)
 
 
 @click.command(help=__doc__)
