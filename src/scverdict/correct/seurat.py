@@ -27,7 +27,8 @@ _ANCHOR_GENES = 2000
 _WEIGHED_ANCHORS = 100
 #: The most cells, summed over pairs of batches, among which anchors are sought.
 MOST_SEARCHED = 2_000_000
-_GENE_BLOCK = 128
+#: Genes that are moved at a time, and their most differences across anchors (many batches have millions).
+_GENE_BLOCK, _BLOCK_ENTRIES = 128, 2**23
 
 
 def correct(observations: Observations, recipe: Recipe) -> Correction:
@@ -120,7 +121,7 @@ def _move(values: Floats, moving: Ints, links: Anchors, embedding: Floats) -> No
         block = values.T[genes]
         block[:, moving] += (weights @ (block[:, links.first] - block[:, links.second]).T).T
 
-    in_blocks(move, values.shape[1], _GENE_BLOCK)
+    in_blocks(move, values.shape[1], int(np.clip(_BLOCK_ENTRIES // len(links.score), 8, _GENE_BLOCK)))
 
 
 def anchor_weights(embedding: Floats, anchored: Ints, score: Floats) -> csr_array:
