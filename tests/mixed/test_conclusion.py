@@ -63,8 +63,7 @@ def test_shrunken_changes_lie_nearer_the_truth():
 
 def test_a_large_change_ranks_before_a_small_sure_one():
     rng = np.random.default_rng(0)
-    deviations = rng.normal(0, 0.05, (12, 300))
-    deviations[:, 1] *= 12
+    deviations = rng.normal(size=(12, 300)) * np.r_[0.03, 0.6, 0.1 * rng.lognormal(0, 0.7, 298)]
     sums = drawn(np.r_[1, 4, np.zeros(298)], rng, mean=2000, deviations=deviations)
     estimates = conclude([effect_of(sums)])[0]
     assert list(np.argsort(estimates.log10_pvalue)[:2]) == [0, 1]
@@ -119,9 +118,11 @@ def test_deeper_cases_have_a_zero_all_the_same():
     assert abs(np.median(estimates.effect - log2fc)) < 0.02
 
 
-@pytest.mark.parametrize("cells", [50, None])
-def test_intervals_cover_where_every_gene_moves(cells):
+def test_intervals_cover_where_every_gene_moves():
     rng = np.random.default_rng(0)
     log2fc = rng.gamma(2, 0.6, 1000) - 1
-    low, high = conclude([effect_of(drawn(log2fc, rng), cells)])[0].interval.T
+    sums = drawn(log2fc, rng)
+    with pytest.raises(InputError, match="--reference-genes"):
+        conclude([effect_of(sums)])
+    low, high = conclude([effect_of(sums, 50)])[0].interval.T
     assert ((low < log2fc) & (log2fc < high)).mean() > 0.9

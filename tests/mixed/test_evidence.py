@@ -26,8 +26,7 @@ def read(study):
 def test_simulated_designs(part):
     """One study is too noisy to bound its FDP, so only the mean over the kinds is held to that."""
     kinds = getattr(calibration, part)(genes=1000)
-    seeds = [0] if len(kinds) > 20 else [0, 1]
-    table = calibration.summarise(calibration.measure(kinds, seeds, ["Mixed"]))
+    table = calibration.summarise(calibration.measure(kinds, [0, 1], ["Mixed"]))
     assert table["coverage"].between(0.92, 0.98).all(), table["coverage"].to_string()
     assert 0.93 <= table.loc["mean", "coverage"] <= 0.97
     assert table.loc["mean", "fdp"] <= 0.06

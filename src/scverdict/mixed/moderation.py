@@ -13,7 +13,7 @@ from scverdict.arrays import Floats
 from scverdict.mixed.mixture import mixture_weights
 
 #: The components' least df. They have more only where the genes' variances are alike by this margin.
-LEAST_DF, DF_MARGIN = 3.0, 5.0
+LEAST_DF, DF_MARGIN = 3.0, 10.0
 #: Their log scales about a gene's typical variance. With more df, all but the outer two draw together.
 _CENTRES = np.arange(-3.0, 4.0)
 _IMAGINED = 5 * np.exp(-np.abs(_CENTRES)) / np.exp(-np.abs(_CENTRES)).sum()
@@ -70,12 +70,15 @@ def moderated(evidence: Evidence, excess: Floats | float = 0.0) -> Moderation:
     floor, df = evidence.floor, evidence.df
     shape = np.where(np.abs(_CENTRES) < 3, np.clip(evidence.prior_df - DF_MARGIN, LEAST_DF, 40), LEAST_DF)
     grid = np.arange(-4, 7.01, min(0.5, 2 / np.sqrt(np.median(df) + shape.max())))[:, None]
-    between = (evidence.typical + FLOOR_SHARE * floor) * np.exp(excess) * np.exp(grid)
+    unlikeness = LEAST_DF / shape.max()
+    between = (
+        (evidence.typical + unlikeness * FLOOR_SHARE * floor) * np.exp(unlikeness * excess) * np.exp(grid)
+    )
     expected = between + floor
     log_likelihood = -df / 2 * (np.log(expected) + (evidence.observed + floor) / expected)
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=0))
 
-    below = _CENTRES * np.sqrt(LEAST_DF / shape) - grid
+    below = _CENTRES * LEAST_DF / shape - grid
     components = np.exp(shape / 2 * (below - np.expm1(below))) + 1e-100
     components /= components.sum(axis=0)
     place = (N_STRATA - 1) * evidence.clarity

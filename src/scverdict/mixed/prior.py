@@ -12,7 +12,7 @@ from scipy.special import digamma
 from scverdict.arrays import Floats
 
 #: Before any gene is seen: the typical variance, ν, and the spread of their logarithms.
-USUAL_VARIANCE, _USUAL_DF, _VARIANCE_SD, _DF_SD = 0.05, 3.0, 3.0, 0.5
+USUAL_VARIANCE, _USUAL_DF, _VARIANCE_SD, _DF_SD = 0.05, 3.0, 3.0, 1.0
 _STEPS = 5
 
 
@@ -41,7 +41,7 @@ class Prior:
     def updated(self, traits: Floats, observed: Floats, floor: Floats, df: Floats) -> "Prior":
         """Some steps towards the mode of the marginal likelihood, under which `observed` is a scaled F."""
         prior, centre = self, self.vague(len(traits)).coefficients
-        penalty = np.array([_VARIANCE_SD, *[1.0] * (len(traits) - 1), _DF_SD, _DF_SD]) ** -2
+        penalty = np.array([_VARIANCE_SD, *[1.0] * (len(traits) - 1), _DF_SD, _DF_SD / 2]) ** -2
         for _ in range(_STEPS):
             typical, prior_df = prior.of_genes(traits, floor)
             scale, total = floor + typical, df + prior_df
