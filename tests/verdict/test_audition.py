@@ -8,7 +8,7 @@ import pytest
 from anndata import AnnData, concat
 from support.commands import run_command
 from support.reference import DESIGN, SHARED, SMALL
-from support.studies import PAIRED, make_study, nested, paired
+from support.studies import PAIRED, make_study, nested, paired, with_counts
 
 import scverdict
 from scverdict.catalog import Step, Workflow, select
@@ -216,3 +216,22 @@ def test_only_the_redrawn_null_sees_a_small_group_that_varies_more():
     (card,) = hearing.cards.values()
     assert card.judge().verdict == "fail"
     assert Evidence.of(card.select("redrawn")).mean > 0.3 > Evidence.of(card.select("relabelled")).mean
+
+
+def test_swapping_samples_of_unequal_size_does_not_tie_the_condition_to_the_donor():
+    """Donors differ, but not in their response, so a test on cells is valid."""
+    samples = [s | {"cells": 20 if s["group"] == "ctrl" else 80} for s in paired(2)]
+    cells = make_study(samples, genes=400, changed=40, log2fc=1, sample_sd=0)
+    rng = np.random.default_rng(0)
+    keep = np.where((cells.obs["donor"] == "d0").to_numpy()[:, None], rng.uniform(0.2, 1, 400), 1)
+    cells = with_counts(cells, lambda dense: np.copyto(dense, rng.binomial(dense.astype(int), keep)))
+    (hearing,) = audition(*prepare(cells, Options.parse(PAIRED)), select(["limmatrend"]), Settings()).hearings
+    assert hearing.overall["limmatrend"].evidence.mean < 0.15
+
+
+def test_a_broad_response_one_way_is_planted_one_way():
+    cells = make_study(nested(6), genes=600, changed=200, log2fc=(-1.0) ** np.arange(600))
+    (trials,) = plan_trials(prepare(cells, Options.parse(PAIRED))[0], Settings())
+    (truth,) = trials.make("relabelled", 0).truths
+    assert np.median(truth[truth != 0]) / np.log(2) == pytest.approx(1, abs=0.1)
+    assert (truth < 0).sum() < 5

@@ -74,6 +74,7 @@ def test_the_default_yields_only_to_a_clear_and_confirmed_gain():
     assert chosen(**{RIVAL: card(f05=(0.71, 0.71))}) == "Mixed"
     assert chosen(**{RIVAL: card(f05=(0.9, 0.7))}) == "Mixed"
     assert chosen(**{RIVAL: card(f05=(0.8, 0.8), confirmed=5)}) == "Mixed"
+    assert chosen(**{RIVAL: card(fdp=(0.07, 0.07), f05=(0.8, 0.8), trials=20)}) == "Mixed"
     assert chosen(**{RIVAL: card(fdp=(0.3, 0.3), f05=(0.8, 0.8))}) == "Mixed"
     assert chosen(obstacles={0: "too few"}, **{RIVAL: card(f05=(0.8, 0.8))}) == "Mixed"
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csc_array
 
 from scverdict.arrays import Floats, Ints
@@ -22,7 +23,7 @@ from scverdict.verdict.excerpts import Excerpt
 from scverdict.verdict.planting import LN2
 from scverdict.verdict.relabelling import shuffled_within
 from scverdict.verdict.scorecard import Null
-from scverdict.verdict.trials import LEAST_COUNTS, Cast, Trials, signed_size
+from scverdict.verdict.trials import LEAST_COUNTS, Cast, Scene, Trials, signed_size
 
 #: Trials keep every cell, since pseudoreplication grows with their number, but need only so many genes.
 _GENES, _NONZEROS = (500, 2000), 2_000_000
@@ -88,6 +89,9 @@ class CellTrials:
             )
         else:
             change -= scene.real_effects(rng)
+            counts = csc_array(
+                counts * (rng.random(len(base.library)) < _kept_share(scene)[base.library])[:, None]
+            )
         keep = keep_for(change[:, np.searchsorted(cast.genes, base.gene_rows)] / LN2)
         trial = prepared(base, thin(counts, base.library, keep, rng), settings)
         if excerpt.inquiry.design.cells_are_replicates:
@@ -95,6 +99,20 @@ class CellTrials:
                 trial, inquiry=replace(excerpt.inquiry, summary=_summary(trial, len(excerpt.rows)))
             )
         return CellTrial(excerpt.index, trial, cast.genes, signed_size(truth))
+
+
+def _kept_share(scene: Scene) -> Floats:
+    """Per library, the share of its cells to keep, so that a donor's cells divide as under the real labels.
+
+    Swapping a large sample with a small one would otherwise tie the condition to the donor.
+    """
+    real, new = (
+        one.inquiry.design.samples[["donor", "condition", "cells"]] for one in (scene.real, scene.new)
+    )
+    keys = pd.MultiIndex.from_frame(new[["donor", "condition"]])
+    before, after = (one.groupby(["donor", "condition"])["cells"].sum().reindex(keys) for one in (real, new))
+    ratio = (before / after).fillna(1)
+    return np.asarray(ratio / ratio.groupby("donor").transform("max"))
 
 
 def cells_of(study: Study, base: Comparison, excerpt: Excerpt, settings: Settings) -> Comparison:

@@ -11,8 +11,8 @@ from scverdict.verdict.audition import Audition, Hearing
 from scverdict.verdict.bounds import mean_interval
 from scverdict.verdict.scorecard import Verdict, per_trial
 
-#: The gain in F0.5 that is worth leaving the default for.
-_WORTHWHILE = 0.02
+#: The gain in F0.5 that is worth leaving the default for, and the rise in false calls that it may come with.
+_WORTHWHILE, _MORE_FALSE = 0.02, 0.01
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def choose(audition: Audition, candidates: Sequence[Workflow]) -> Choice:
         )
         return Choice(best, f"{DEFAULT}, the default, failed its audition, and it passed")
     # The best on half of the trials must win again on the other half, which had no part in picking it.
-    ahead = [name for name in rivals if _beats(gains[name][0]) and _replicates_as_well(name, judged)]
+    ahead = [name for name in rivals if _beats(gains[name][0]) and _is_as_sound(name, judged)]
     if ahead and _beats(gains[best := max(ahead, key=lambda name: np.nanmean(gains[name][0]))][1]):
         return Choice(
             best, f"it passed, and found the planted genes better than {DEFAULT}, the default, twice over"
@@ -76,10 +76,13 @@ def _beats(gains: Floats) -> bool:
     return low > 0 and mean > _WORTHWHILE
 
 
-def _replicates_as_well(name: str, judged: list[Hearing]) -> bool:
-    """Planted changes alone do not unseat the default, if more of its real ones hold in other donors."""
+def _is_as_sound(name: str, judged: list[Hearing]) -> bool:
+    """A gain must not be bought with false calls, nor with real genes that other donors would confirm."""
+    heard = [one for one in judged if name in one.cards]
     rival, default = (
-        sum(half["confirmed"] for one in judged if which in one.cards for half in one.cards[which].halves)
+        sum(half["confirmed"] for one in heard for half in one.cards[which].halves)
         for which in (name, DEFAULT)
     )
-    return rival >= default
+    return rival >= default and all(
+        one.overall[name].evidence.mean <= one.overall[DEFAULT].evidence.mean + _MORE_FALSE for one in heard
+    )

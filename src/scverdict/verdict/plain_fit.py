@@ -14,6 +14,7 @@ _PRIOR_COUNT, _PRIOR_DF = 0.5, 4
 #: In natural log. Turned round, a sample that lacks a gene would hold nearly all of its counts.
 _LARGEST = 1.5
 _MOST_LEVERAGE = 0.5
+_CLIMBS = 10
 
 
 def pattern_of(matrix: Floats, weights: Floats) -> Floats:
@@ -62,8 +63,15 @@ class PlainFit:
             df = np.count_nonzero(by_donor @ np.abs(influence) > 1e-9 * np.abs(influence).max()) - 1
             excess = (df * excess + _PRIOR_DF * np.median(excess[self._abundant])) / (df + _PRIOR_DF)
             error = np.sqrt(counting + np.maximum(excess, 0))
-            found.append(Posterior.learn(influence @ self._level, error, np.median(error[self._abundant])))
+            estimate = influence @ self._level
+            estimate -= _peak(estimate[self._abundant], error[self._abundant]) * self._responsiveness
+            found.append(Posterior.learn(estimate, error, np.median(error[self._abundant])))
         return found
+
+    @cached_property
+    def _responsiveness(self) -> Floats:
+        """Per gene, how much of a change its levels show beside the prior count."""
+        return np.asarray(self._total / (self._total + _PRIOR_COUNT * len(self._size)))
 
     def drawn_effects(self, weights: Floats, rng: np.random.Generator) -> Floats:
         """What one plausible set of true effects in these rows adds to the levels."""
@@ -99,6 +107,15 @@ class PlainFit:
             # in which they take, so this lies midway.
             level += signs[:, None] * part - np.log(np.cosh(part)) / 2
         return rng.poisson(self._means(level)).astype(float)
+
+
+def _peak(estimate: Floats, error: Floats) -> float:
+    """Where the unchanged genes sit. From the median, a broad response one way would read as two-sided."""
+    peak = float(np.median(estimate))
+    for _ in range(_CLIMBS):
+        weight = np.exp(-(((estimate - peak) / error) ** 2) / 2) / error**2 + 1e-300
+        peak = float(np.average(estimate, weights=weight))
+    return peak
 
 
 def _leverage(matrix: Floats) -> Floats:
