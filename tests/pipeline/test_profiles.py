@@ -144,7 +144,7 @@ def test_the_image_needs_no_user_no_home_no_writable_disk_and_no_compiling(tmp_p
     podman += ["-e", "NUMBA_DEBUG_CACHE=1", "-v", f"{tmp_path}:/data", "-w", "/data"]
     command = "scverdict analyze study.h5ad --condition group --reference ctrl --donor donor"
     run = subprocess.run(
-        [*podman, "localhost/scverdict-python:0.2.0", *command.split()], capture_output=True, text=True
+        [*podman, "localhost/scverdict-python:0.3.0", *command.split()], capture_output=True, text=True
     )
     assert run.returncode == 0, run.stderr
     assert "data loaded" in run.stdout
