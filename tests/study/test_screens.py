@@ -8,7 +8,7 @@ from scverdict.options import Options
 from scverdict.study.prepare import prepare
 
 LEVELS = ("ctrl", "stim", *(f"ko{number}" for number in range(28)))
-STUDY = make_study(paired(3, LEVELS), cells=12, genes=100)
+STUDY = make_study(paired(3, LEVELS), cells=40, genes=100)
 
 
 def test_a_screen_is_fitted_in_small_models_that_each_have_the_control():
