@@ -50,7 +50,7 @@ def read_counts_file(task: Task) -> Receipt:
     nonzeros = int(row_lengths(data.counts).sum())
     # The sums have an entry for each gene in each sample, which is taken to have some hundreds of cells.
     sums = 30 * min(nonzeros, cells * genes // 300)
-    return {"bytes": cells * BYTES_PER_CELL + sums + 16 * nonzeros * (not isinstance(data.counts, Spool))}
+    return {"bytes": cells * BYTES_PER_CELL + sums + 12 * nonzeros * (not isinstance(data.counts, Spool))}
 
 
 def put_together(given: str, is_sheet: bool, by_name: dict[str, Path], options: Options) -> Read:

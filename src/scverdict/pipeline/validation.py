@@ -26,7 +26,7 @@ _MODES = {
     "power": ("scverdict.jobs.planning:FILES", "input", [*BENCHMARK, *declared_options(["test", "analyze"])]),
 }
 #: All that reading takes in the formats that are streamed.
-_STREAMING_BYTES = 1_500_000_000
+_STREAMING_BYTES = 1_200_000_000
 
 
 def validate(task: Task) -> Receipt:
