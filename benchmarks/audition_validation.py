@@ -37,7 +37,7 @@ from scverdict.jobs.replication import prepare_any
 from scverdict.options import Options
 from scverdict.recipes import Recipe
 from scverdict.run.outcome import Settings
-from scverdict.score.truth import Calls, f05, fdp
+from scverdict.score.truth import Calls, fdp
 from scverdict.simulate.donors import DonorSettings, simulate
 from scverdict.simulate.thinning import thin
 from scverdict.study.outlining import outlined
@@ -65,7 +65,7 @@ def scores(genes: pd.DataFrame, study: AnnData) -> dict[str, float]:
     tested = genes[genes["pvalue"].notna()]
     calls = Calls.of(*tested[["effect", "log10_pvalue", "qvalue"]].to_numpy().T)
     truth = study.var["true_log2fc"][tested["gene"]].to_numpy()
-    return {"true_fdp": fdp(calls, truth), "true_f05": f05(calls, truth)}
+    return {"true_fdp": fdp(calls, truth), "has_changes": truth.any()}
 
 
 def audit(study: AnnData) -> pd.DataFrame:
@@ -79,13 +79,10 @@ def summarise(table: pd.DataFrame) -> None:
     table["regime_fdp"] = table.groupby(["regime", "workflow"])["true_fdp"].transform("mean")
     chosen = table[table["chosen"]].set_index("study")
     valid, invalid = table[table["regime_fdp"] <= VALID], table[table["regime_fdp"] > INVALID]
-    contenders = table[(table["regime_fdp"] <= VALID) | table["chosen"]]
-    gap = contenders.groupby("study")["true_f05"].max() - chosen["list_true_f05"]
-    means = table[table["true_f05"].notna()].groupby(["regime", "workflow"])[["fdp", "true_fdp"]].mean()
+    means = table[table["has_changes"].eq(True)].groupby(["regime", "workflow"])[["fdp", "true_fdp"]].mean()
     click.echo(f"{len(chosen)} studies; chosen: {chosen['workflow'].value_counts().to_dict()}")
     click.echo(f"Verdicts on the chosen: {chosen['verdict'].value_counts().to_dict()}")
     click.echo(f"Mean false discovery proportion of the chosen list: {chosen['list_true_fdp'].mean():.3f}")
-    click.echo(f"Its F0.5 behind the best valid workflow in hindsight: {gap.mean():.3f}")
     click.echo(f"Invalid workflows that pass: {(invalid['verdict'] == 'pass').sum()} of {len(invalid)}")
     click.echo(f"Valid workflows that fail: {(valid['verdict'] == 'fail').sum()} of {len(valid)}")
     click.echo(f"Estimated against true, per regime and workflow: r = {means.corr().iloc[0, 1]:.2f}")
@@ -94,28 +91,21 @@ def summarise(table: pd.DataFrame) -> None:
 def draw(table: pd.DataFrame, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(8, 4), layout="constrained")
-    table = table[table["true_f05"].notna()]
+    figure = Figure(figsize=(4.5, 4), layout="constrained")
+    axes, table = figure.subplots(), table[table["has_changes"].eq(True)]
     aware = table["workflow"].map(lambda name: all_workflows()[name].sample_aware)
-    for axes, (score, title) in zip(
-        figure.subplots(1, 2), {"fdp": "false discovery proportion", "f05": "F0.5"}.items(), strict=True
-    ):
-        for rows, label, colour in (
-            (~aware, "cells as replicates", "#D55E00"),
-            (aware, "samples as replicates", "#0072B2"),
-        ):
-            axes.scatter(
-                table[f"true_{score}"][rows],
-                table[score][rows],
-                8,
-                colour,
-                alpha=0.6,
-                label=label,
-                linewidths=0,
-            )
-        axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
-        axes.set(xlabel=f"true {title}", ylabel="the audition's estimate", xlim=(-0.02, 1), ylim=(-0.02, 1))
-    figure.axes[0].legend(frameon=False)
+    for rows, unit, colour in ((table[~aware], "cells", "#D55E00"), (table[aware], "samples", "#0072B2")):
+        axes.scatter(
+            rows["true_fdp"], rows["fdp"], 8, colour, alpha=0.6, label=f"{unit} as replicates", linewidths=0
+        )
+    axes.axline((0, 0), slope=1, color="grey", linewidth=0.8)
+    axes.set(
+        xlabel="true false discovery proportion",
+        ylabel="the audition's estimate",
+        xlim=(-0.02, 1),
+        ylim=(-0.02, 1),
+    )
+    axes.legend(frameon=False)
     figure.savefig(path, dpi=110)
 
 
