@@ -57,7 +57,8 @@ def from_their_zeros(
     """One hypothesis in each cell type; None where it has no zero."""
     effects = centred([effect for *_, effect in parts], reference)
     return [
-        new
-        and Fitted(fit, asked, new, new.covariance[0, 0, 0] - old.covariance[0, 0, 0], reference is not None)
+        None
+        if new is None
+        else Fitted(fit, asked, new, new.covariance[0, 0, 0] - old.covariance[0, 0, 0], reference is not None)
         for (fit, asked, old), new in zip(parts, effects, strict=True)
     ]

@@ -56,7 +56,7 @@ def centred(effects: Sequence[Effect], reference: Ints | None = None) -> list[Ef
 
 def _zeros(effects: Sequence[Effect], reference: Ints | None) -> dict[int, list[Zero]]:
     """Each row's zero, for the effects that have them all."""
-    found = {}
+    found: dict[int, list[Zero]] = {}
     # A cell type that lacks a level has fewer rows in a joint test.
     for n_rows in {len(effect.estimate) for effect in effects}:
         alike = {index: effect for index, effect in enumerate(effects) if len(effect.estimate) == n_rows}
