@@ -75,8 +75,11 @@ def entrants(names: tuple[str, ...], has_cells: bool, variants: bool) -> list[En
         found.append(own := Entrant(row.name, row, settings))
         if row.name == catalog.DEFAULT:
             found += [replace(own, name="Mixed from sums", withheld=_OF_CELLS)] * has_cells
-            found += [replace(own, name="Mixed, no cell numbers", withheld=(*_OF_CELLS, "cells"))] * variants
-            found += [replace(own, name="Mixed, no sharing", settings=Settings(share=False))] * variants
+            found += [
+                replace(
+                    own, name="Mixed alone", settings=Settings(share=False), withheld=(*_OF_CELLS, "cells")
+                )
+            ] * variants
     return [*found, baseline(settings)]
 
 
@@ -97,7 +100,7 @@ def overall(table: pd.DataFrame) -> pd.DataFrame:
 @click.command(help=__doc__)
 @click.option("--study", "names", multiple=True, type=click.Choice(list(STUDIES)), help="By default, all.")
 @click.option("--workflow", multiple=True, default=(catalog.DEFAULT, *RIVALS), help="Beside edgeR.")
-@click.option("--variants", is_flag=True, help="Also run Mixed without sharing, and without cell numbers.")
+@click.option("--variants", is_flag=True, help="Also run Mixed on bare sums, without sharing.")
 @click.option("--splits", default=20)
 @click.option("--first-split", default=0, help="Later splits can be kept aside while tuning.")
 @click.option("--threads", default=1)

@@ -145,7 +145,7 @@ def test_a_weak_gene_is_tested_and_one_without_counts_is_not():
 
 
 def test_the_fit_finds_the_condition_that_varies_more():
-    fit = fitted(simulate(DonorSettings("nested", 6, 6, genes=800, case_sd_ratio=2), 0))[0]
+    fit = fitted(simulate(DonorSettings("nested", 10, 5, genes=800, case_sd_ratio=2), 0))[0]
     variance = (
         pd.Series(fit.model.terms[0].matrix.diagonal() ** 2)
         .groupby(fit.design.samples["group"].to_numpy())

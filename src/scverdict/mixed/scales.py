@@ -1,6 +1,7 @@
 """What all genes together say about which conditions vary more.
 
 Where the smaller of two groups varies more, a pooled variance is far too small for their difference.
+For two groups of one size it is right whatever each gene does, so the scales come in as the sizes part.
 """
 
 from dataclasses import replace
@@ -25,7 +26,9 @@ def rescaled(
 
     They come from Fisher scoring summed over genes, with a standard normal prior on each log scale.
     """
-    if not group.any():
+    sizes = np.bincount(group)
+    need = min(np.log2(sizes.max() / sizes.min()), 1) if len(sizes) < 3 else 1
+    if not need:
         return model
     genes = np.argsort(sampling.mean(axis=0), kind="stable")[:_GENES]
     levels, sampling, variances = (values[:, genes] for values in (levels, sampling, variances))
@@ -33,7 +36,7 @@ def rescaled(
     plain = model.terms[: model.n_within]
     groups = [_group_of_effects(term, group) for term in plain]
     logs = [np.zeros(codes.max() + 1) for codes in groups]
-    for _ in range(_ROUNDS):
+    for done in range(_ROUNDS):
         solution, terms = Solution(model, levels, sampling, variances), []
         for k, (term, codes) in enumerate(zip(plain, groups, strict=True)):
             free = variances[k] * solution.freedom(k)
@@ -45,7 +48,8 @@ def rescaled(
             logs[k] += np.log1p(np.maximum(score / information, -0.7))
             logs[k] *= information / (information + 1)
             logs[k] -= logs[k][codes].mean()
-            terms.append(replace(term, matrix=csr_array(term.matrix * np.exp(logs[k][codes] / 2))))
+            power = need if done == _ROUNDS - 1 else 1
+            terms.append(replace(term, matrix=csr_array(term.matrix * np.exp(power * logs[k][codes] / 2))))
         model = replace(model, terms=(*terms, *model.terms[model.n_within :]))
     return model
 
