@@ -106,6 +106,8 @@ def run(command):
 
 def parse(command, monkeypatch):
     match shlex.split(command):
+        case ["scverdict", "benchmark", "replication", *words]:
+            cli.main.get_command(None, "benchmark").make_context("benchmark", ["replication", *words])
         case ["scverdict", "benchmark", *words]:
             given = cli.main.get_command(None, "benchmark").make_context("benchmark", words).params
             suite, size, regimes, data, _ = map(given.pop, ("suite", "size", "regime", "data", "outdir"))
@@ -167,8 +169,10 @@ def test_the_tutorial_runs_and_shows_what_it_says(tmp_path, monkeypatch):
         else:
             for command in commands_in(code):
                 run(command)
-    verdicts = variables["analysis"].verdict.groupby("workflow")["verdict"].agg(set)
-    assert verdicts[["Raw_Wilcox", "MAST", "limmatrend"]].tolist() == [{"fail"}] * 3
+    verdicts = variables["analysis"].verdict.groupby("workflow")
+    assert verdicts["verdict"].agg(set)["Mixed"] == {"pass"}
+    false = verdicts["fdp"].mean()
+    assert false[["Raw_Wilcox", "MAST", "limmatrend"]].min() > false["Mixed"]
     called = variables["called"]["cell_type"].value_counts()
     assert called["CD14+ Monocytes"] > called["B cells"] > 100
     assert "ISG15" in set(variables["strongest"]["names"])

@@ -71,7 +71,7 @@ def test_deseq2_on_cells_in_the_order_of_the_file():
     batches = pd.get_dummies(cells["batch"], drop_first=True)
     design = np.column_stack([np.ones(len(cells)), batches, cells["group"] == "case"])
     counts = mmread(SMALL / "counts.mtx.gz").toarray().T + 1
-    fit = call("deseq2", 0, counts=counts, design=design, poscounts=False, shrink=False)
+    fit = call("deseq2", 0, counts=counts, design=design, poscounts=False, shrink=False, n_tested=1, lfc=0.0)
     np.testing.assert_allclose(fit["pvalue"], r_result("small_4b", "DESeq2_Cov")["pvalue"], rtol=1e-6)
 
 

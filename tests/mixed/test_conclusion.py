@@ -51,6 +51,7 @@ def test_sharing_moves_only_what_it_says_and_the_order_of_types_nothing():
         assert_array_equal(shared.interval, alone.interval)
         assert_array_equal(shared.log10_pvalue, alone.log10_pvalue)
         assert_allclose(shared.qvalue, back.qvalue, rtol=1e-6)
+    assert_array_equal(conclude(effects)[1].own_qvalue, conclude(effects[1:2])[0].qvalue)
 
 
 def test_shrunken_changes_lie_nearer_the_truth():

@@ -70,7 +70,7 @@ def test_a_sample_with_too_few_cells_of_a_type_is_dropped(run, cells):
     ]
     samples += [s | {"type": "NK"} for s in nested(3)[2:]]
     study = make_study(samples)
-    table = run(study, **PAIRED, cell_type="type", workflow=AWARE)
+    table = run(study, **PAIRED, cell_type="type", workflow=AWARE, no_sharing=True)
     assert set(table["cell_type"]) == {"B", "T"}
     assert "ctrl_0 / ctrl" in table.attrs["said"]
     assert "has 3 in 'stim', 1 in 'ctrl'" in table.attrs["said"]

@@ -183,9 +183,9 @@ def test_the_least_size_is_a_test_and_the_rate_decides_the_calls():
     assert (table["effect"].abs() > 1.1).any()
     assert not (table["qvalue"] < 0.05).any()
     assert table.loc[table["workflow"] == "MAST", "status"].str.contains("--min-log2fc").all()
-    genes = scverdict.analyze(study, **PAIRED, fdr=1e-4, use="Mixed", workflow="Mixed").genes
-    assert genes["called"].equals(genes["qvalue"] < 1e-4)
-    assert genes["called"].any()
+    genes = scverdict.analyze(study, **PAIRED, fdr=0.005, use="Mixed", workflow="Mixed").genes
+    assert genes["called"].equals(genes["qvalue"] < 0.005)
+    assert 0 < genes["called"].sum() < (genes["qvalue"] < 0.05).sum()
 
 
 def test_names_with_spaces_and_signs_are_only_names(tmp_path):

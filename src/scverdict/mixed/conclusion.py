@@ -34,18 +34,17 @@ def conclude(
 
     A cell type whose zero cannot be found has no tested gene. `InputError` if that is so of them all.
     """
-    if not effects:
-        return []
     zeros = _zeros(effects, reference)
-    sound = {index: effects[index] for index in sorted(zeros)}
     reason = _NO_PEAK if reference is None else _NO_REFERENCE
-    if not sound:
+    if effects and not zeros:
         raise InputError(reason)
-    results = _together(list(sound.values()), [zeros[index] for index in sound], min_log2fc, share)
-    return [
-        next(results) if index in sound else _untested(len(effect.gene_rows), reason)
-        for index, effect in enumerate(effects)
-    ]
+    results: dict[int, Estimates] = {}
+    # A test that takes cells as replicates has nothing sound to tell one that takes donors.
+    for on_cells in {effects[index].moderation is None for index in zeros}:
+        alike = [index for index in sorted(zeros) if (effects[index].moderation is None) == on_cells]
+        found = _together([effects[k] for k in alike], [zeros[k] for k in alike], min_log2fc, share)
+        results.update(zip(alike, found, strict=True))
+    return [results.get(index) or _untested(len(one.gene_rows), reason) for index, one in enumerate(effects)]
 
 
 def centred(effects: Sequence[Effect], reference: Ints | None = None) -> list[Effect | None]:
@@ -79,17 +78,22 @@ def _from_zeros(effect: Effect, zeros: Sequence[Zero]) -> Effect:
 def _together(
     effects: Sequence[Effect], zeros: Sequence[Sequence[Zero]], min_log2fc: float, share: bool
 ) -> Iterator[Estimates]:
-    variances = [effect.expected_variance / effect.unit[0] ** 2 for effect in effects]
-    usual = np.median(np.concatenate(variances))
-    reaches = [(usual / variance) ** (REACH / 2) for variance in variances]
     own = [_Test(effect, min_log2fc) for effect in map(_from_zeros, effects, zeros)]
     if not share or len(effects) == 1:
-        return (_estimates(test, reach) for test, reach in zip(own, reaches, strict=True))
+        return map(_estimates, own)
     shared = [_Test(one, min_log2fc) for one in map(_from_zeros, with_shared_variances(effects), zeros)]
+    reaches = _reaches(effects)
     if any(test.is_joint for test in own):
-        return map(_estimates, own, reaches, shared)
+        return map(_estimates, own, shared, reaches)
     predicted = predicted_responses([one.effect for one in shared], [one.score for one in shared], reaches)
-    return map(_estimates, own, reaches, shared, predicted)
+    return map(_estimates, own, shared, reaches, predicted)
+
+
+def _reaches(effects: Sequence[Effect]) -> list[Floats]:
+    """How large a z-score a response of 1 would give each gene, by its abundance alone."""
+    variances = [effect.expected_variance / effect.unit[0] ** 2 for effect in effects]
+    usual = np.median(np.concatenate(variances))
+    return [(usual / variance) ** (REACH / 2) for variance in variances]
 
 
 class _Test:
@@ -108,14 +112,14 @@ class _Test:
 
 
 def _estimates(
-    own: _Test, reach: Floats, shared: _Test | None = None, predicted: Floats | float = 0.0
+    own: _Test, shared: _Test | None = None, reach: Floats | None = None, predicted: Floats | float = 0.0
 ) -> Estimates:
-    test, expectation = own, Expectation.learned(own.score, reach, 0.0)
+    test, expectation = own, Expectation.learned(own.score, _reaches([own.effect])[0], 0.0)
     qvalue = own_qvalue = expectation.qvalues(10**own.log10_pvalue, own.sign)
-    if shared is not None:
+    if shared is not None and reach is not None:
         test, expectation = shared, Expectation.learned(shared.score, reach, predicted)
         qvalue = expectation.qvalues(10**shared.log10_pvalue, shared.sign)
-    missing, df = np.full(len(reach), np.nan), own.effect.df
+    missing, df = np.full(len(qvalue), np.nan), own.effect.df
     joint = Estimates(missing, "log2fc", own.log10_pvalue, qvalue=qvalue, own_qvalue=own_qvalue, df=df)
     if own.is_joint:
         return joint

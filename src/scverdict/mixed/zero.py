@@ -24,6 +24,8 @@ _FEW_GENES = 20
 class Zero:
     value: float
     variance: float
+    #: Of a peak: whether most genes lie apart from it.
+    is_broad: bool = False
 
     def with_(self, other: "Zero") -> "Zero":
         share = self.variance / (self.variance + other.variance)
@@ -55,7 +57,7 @@ def find_zeros(effects: Sequence[Effect], row: int) -> list[Zero | None]:
         doubt = 1 / (precision.sum() - precision[index] + (_DEPTH_SD * unit) ** -2)
         expected = Zero(depth.value + doubt * (pull.sum() - pull[index]), depth.variance + doubt)
         limit = max((_MOST_DOUBT * unit) ** 2, float(np.median(variance)))
-        zero: Zero | None = peak.with_(expected) if peak.agrees(expected) else peak
+        zero: Zero | None = peak.with_(expected) if peak.is_broad and peak.agrees(expected) else peak
         if _has_second_peak(estimate, variance, peak, expected):
             # Two sharp peaks are a change of depth or a common response, and counts cannot say which.
             zero = expected if peak.variance > limit else None
@@ -97,7 +99,8 @@ def _peak(estimate: Floats, variance: Floats) -> Zero:
             break
     curvature = max(weight @ (1 - squared), 0.1 * weight.sum())
     noise = max(np.sum((weight * (estimate - mode)) ** 2) / curvature**2, 1 / weight.sum())
-    return Zero(mode, noise + _doubt(estimate - mode, variance))
+    doubt = _doubt(estimate - mode, variance)
+    return Zero(mode, noise + doubt, is_broad=doubt > 0)
 
 
 def _doubt(deviation: Floats, variance: Floats) -> float:
