@@ -152,7 +152,10 @@ class Fit:
         expected = weights * strata.expected
         df = np.maximum(strata.df, 1e-9)
         floor = np.maximum(expected.sum(axis=0) - (slopes * strata.variances).sum(axis=0), 1e-9)
-        by_donor, typical = self._by_donor @ np.abs(lead).sum(axis=0), slopes * self.typical
+        # Donors count by their part of the variance, as far as they are not compared with themselves.
+        net, gross = np.square(self._by_donor @ lead.T), np.square(self._by_donor @ np.abs(lead.T))
+        parts = self._by_donor @ (np.square(lead).sum(axis=0) * self.model.terms[0].matrix.diagonal() ** 2)
+        typical = slopes * self.typical
         return Evidence(
             sampling=np.maximum(1 - (slopes * self.variances).sum(axis=0), 1e-9),
             observed=np.maximum((weights * strata.observed).sum(axis=0), 0) - floor,
@@ -160,7 +163,7 @@ class Fit:
             df=expected.sum(axis=0) ** 2 / (expected**2 / df).sum(axis=0),
             typical=typical.sum(axis=0),
             prior_df=typical.sum() / (typical.sum(axis=1) / self.prior_df).sum(),
-            n_donors=by_donor.sum() ** 2 / (by_donor**2).sum(),
+            per_donor=net.sum() / gross.sum() * (parts @ parts) / parts.sum() ** 2,
         )
 
     @cached_property

@@ -44,8 +44,8 @@ class Evidence:
     typical: Floats
     #: How alike the genes' variances are, as the df of one inverse χ².
     prior_df: float
-    #: The effective number of donors behind the effect.
-    n_donors: float
+    #: One over the effective number of donors that are compared with each other; 0 if each is with itself.
+    per_donor: float
 
     @property
     def clarity(self) -> Floats:
@@ -93,7 +93,7 @@ def moderated(evidence: Evidence, excess: Floats | float = 0.0) -> Moderation:
         for size in (_NEAR, _FAR)
     )
     scale, t_df = _matching_t(near, far)
-    t_df = 1 / (1 / t_df + 1 / (DF_PER_DONOR * evidence.n_donors))
+    t_df = 1 / (1 / t_df + evidence.per_donor / DF_PER_DONOR)
     level = grid[:, 0] @ posterior
     usual = (membership @ level / (membership.sum(axis=1) + 1e-9)) @ membership
     return Moderation(evidence, central * scale, t_df, 1 - evidence.sampling / central, level - usual)

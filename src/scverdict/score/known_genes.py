@@ -50,8 +50,9 @@ def read_known_genes(path: str) -> pd.Series:
 
 
 def gene_ranks(calls: Calls, called_only: bool = False) -> Floats:
-    """Ranks by p-value, then by larger |effect|. Ties take their last rank, and unranked genes infinity."""
-    keys = np.column_stack([calls.log10_pvalue, -np.abs(calls.effect)])
+    """By priority or p-value, then by |effect|. Ties take their last rank, and unranked genes infinity."""
+    first = calls.log10_pvalue if calls.priority is None else -calls.priority
+    keys = np.column_stack([first, -np.abs(calls.effect)])
     _, block, size = np.unique(keys, axis=0, return_inverse=True, return_counts=True)
     ranks = np.cumsum(size)[block].astype(float)
     return np.where(calls.called, ranks, np.inf) if called_only else ranks

@@ -88,7 +88,11 @@ def score_outside(results: Results, outside: Outside) -> dict[str, pd.DataFrame]
                 numbers, rows = np.full((3, len(tests)), np.nan), outcome.gene_rows[tested]
                 given = own.effect, np.minimum(own.log10_pvalue, 0), qvalues(own) * ALPHA / outside.fdr
                 numbers[:, rows] = np.array(given)[:, tested]
-                calls[outcome.workflow.name] = Calls.of(*numbers)
+                priority = None
+                if own.priority is not None:
+                    priority = np.full(len(tests), -np.inf)
+                    priority[rows] = own.priority[tested]
+                calls[outcome.workflow.name] = replace(Calls.of(*numbers), priority=priority)
                 tests[rows] += 1
         rows = results.by_name[tests[results.by_name] > 0]
         calls = {name: one.take(rows) for name, one in calls.items()}

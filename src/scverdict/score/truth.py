@@ -23,6 +23,8 @@ class Calls:
     effect: Floats
     log10_pvalue: Floats
     qvalue: Floats
+    #: Where a workflow's list is not in the order of its p-values: the higher, the earlier.
+    priority: Floats | None = None
 
     @classmethod
     def of(cls, effect: Floats, log10_pvalue: Floats, qvalue: Floats | None = None) -> "Calls":
@@ -37,7 +39,8 @@ class Calls:
         return self.qvalue < ALPHA
 
     def take(self, genes: Flags | Ints) -> "Calls":
-        return Calls(self.effect[genes], self.log10_pvalue[genes], self.qvalue[genes])
+        priority = None if self.priority is None else self.priority[genes]
+        return Calls(self.effect[genes], self.log10_pvalue[genes], self.qvalue[genes], priority)
 
 
 def _mean(values: Sequence[Any] | Flags) -> float:
