@@ -139,7 +139,8 @@ def _scored(data: DataSet, outcome: Outcome, shared: Shared, recipe: Recipe, det
         )
         entry["scores"]["distortion"] = distortion
     if detailed:
-        entry["calls"] = b64encode(np.array(list(vars(calls).values()), "<f8").tobytes()).decode()
+        columns = np.array([calls.effect, calls.log10_pvalue, calls.qvalue], "<f8")
+        entry["calls"] = b64encode(columns.tobytes()).decode()
     return entry
 
 

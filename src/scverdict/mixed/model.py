@@ -154,6 +154,8 @@ class Fit:
         floor = np.maximum(expected.sum(axis=0) - (slopes * strata.variances).sum(axis=0), 1e-9)
         # Donors count by their part of the variance, as far as they are not compared with themselves.
         net, gross = np.square(self._by_donor @ lead.T), np.square(self._by_donor @ np.abs(lead.T))
+        # Where donors have slopes of their own, it is those that are compared.
+        apart = 1 if self.model.n_within > 2 else net.sum() / gross.sum()
         parts = self._by_donor @ (np.square(lead).sum(axis=0) * self.model.terms[0].matrix.diagonal() ** 2)
         typical = slopes * self.typical
         return Evidence(
@@ -163,7 +165,7 @@ class Fit:
             df=expected.sum(axis=0) ** 2 / (expected**2 / df).sum(axis=0),
             typical=typical.sum(axis=0),
             prior_df=typical.sum() / (typical.sum(axis=1) / self.prior_df).sum(),
-            per_donor=net.sum() / gross.sum() * (parts @ parts) / parts.sum() ** 2,
+            per_donor=apart * (parts @ parts) / parts.sum() ** 2,
         )
 
     @cached_property
