@@ -49,6 +49,7 @@ def test_sharing_moves_only_what_it_says_and_the_order_of_types_nothing():
     ):
         assert_array_equal(shared.own_qvalue, alone.qvalue)
         assert_array_equal(shared.interval, alone.interval)
+        assert (shared.qvalue >= 10**alone.log10_pvalue).all()
         assert_array_equal(shared.log10_pvalue, alone.log10_pvalue)
         assert_allclose(shared.qvalue, back.qvalue, rtol=1e-6)
     assert_array_equal(conclude(effects)[1].own_qvalue, conclude(effects[1:2])[0].qvalue)

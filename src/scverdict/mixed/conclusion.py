@@ -119,6 +119,8 @@ def _estimates(
     if shared is not None and reach is not None:
         test, expectation = shared, Expectation.learned(shared.score, reach, predicted)
         qvalue = expectation.qvalues(10**shared.log10_pvalue, shared.sign)
+    # However much is expected of a gene, it is not called while its own interval holds zero.
+    qvalue, own_qvalue = np.maximum([qvalue, own_qvalue], 10**own.log10_pvalue)
     missing, df = np.full(len(qvalue), np.nan), own.effect.df
     joint = Estimates(missing, "log2fc", own.log10_pvalue, qvalue=qvalue, own_qvalue=own_qvalue, df=df)
     if own.is_joint:
