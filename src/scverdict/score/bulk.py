@@ -146,8 +146,10 @@ def bulk_calls(
         # q-values are those of the whole bulk study. Of a gene's several probes, the strongest stands for it.
         rows = rows.sort_values("log10_pvalue", kind="stable")
         whole = Calls.of(rows["effect"].to_numpy(float), rows["log10_pvalue"].to_numpy(float))
-        numbers = pd.DataFrame(vars(whole), rows["name"]).groupby(level=0).first().reindex(names[shared])
-        calls[workflow] = Calls.of(*numbers.to_numpy().T)
+        numbers = pd.DataFrame(
+            np.column_stack([whole.effect, whole.log10_pvalue, whole.qvalue]), rows["name"]
+        )
+        calls[workflow] = Calls.of(*numbers.groupby(level=0).first().reindex(names[shared]).to_numpy().T)
     return calls, shared
 
 
