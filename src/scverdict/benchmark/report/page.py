@@ -200,7 +200,10 @@ class _Report:
         if timed.empty:
             return
         caption = "CPU time per data set. A step that workflows share counts in full for each."
-        yield figures.box_plot(timed, "cpu_seconds", "CPU seconds", caption, True, type="log", nticks=6)
+        # A log axis's ticks are uneven, and on a phone some would collide if level.
+        yield figures.box_plot(
+            timed, "cpu_seconds", "CPU seconds", caption, True, type="log", nticks=6, tickangle=-45
+        )
         board = self.tables["leaderboard"].dropna(subset="cpu_seconds").sort_values("cpu_seconds")
         yield output_table(board[["workflow", "cpu_seconds", "peak_memory_mb", "scalability"]], SCORES)
         grades = self.tables["grades"]
