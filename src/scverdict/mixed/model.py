@@ -43,17 +43,9 @@ class Fit:
     #: A sample's variance, from the gene's abundance alone.
     typical_variance: Floats
 
-    @property
-    def components(self) -> tuple[str, ...]:
-        return tuple(term.name for term in self.model.terms)
-
     @cached_property
     def coefficients(self) -> Floats:
         return self.gls(self.design.matrix)[0]
-
-    def residuals(self) -> Floats:
-        """Samples × genes: the levels less the fixed effects."""
-        return self.levels - self.design.matrix @ self.coefficients
 
     def gls(self, matrix: Floats, levels: Floats | None = None) -> tuple[Floats, Floats]:
         """Columns × genes: the coefficients of another full-rank `matrix`, and their variances."""
@@ -74,10 +66,6 @@ class Fit:
         return Solution(
             model or self.model, values[:, genes], self.sampling_variance[:, genes], self.variances[:, genes]
         )
-
-    def contributions(self, hypothesis: Hypothesis) -> Floats:
-        """Donors × genes: to first order, how much higher the effect is with each donor than without."""
-        return self.estimate([hypothesis])[0].contributions
 
     def estimate(self, hypotheses: Sequence[Hypothesis]) -> list[Effect]:
         def solve(genes: slice) -> list[Floats]:
